@@ -1,0 +1,26 @@
+"""Graph predictions, with the edges that they rest on."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rage_lightning.data.graph_module import GraphDataModule
+    from rage_lightning.errors import InputError
+    from rage_lightning.loading import load
+    from rage_lightning.rage.module import RAGE
+
+__all__ = ["RAGE", "GraphDataModule", "InputError", "load"]
+
+# Imported on first use, so that `--help` need not wait for torch.
+_HOMES = {
+    "RAGE": "rage.module",
+    "GraphDataModule": "data.graph_module",
+    "InputError": "errors",
+    "load": "loading",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)

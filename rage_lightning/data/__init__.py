@@ -1,0 +1,1 @@
+"""Readers, generators, features, splits and the LightningDataModules."""

@@ -1,0 +1,166 @@
+"""What the graph and node data modules share: labels, splits, batches and the schema."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from lightning import LightningDataModule
+from torch import Tensor
+
+from rage_lightning.data.batches import EvaluationBatches, Instances, TrainingBatches, chunks
+from rage_lightning.data.corpus import Corpus
+from rage_lightning.data.labels import Labels
+from rage_lightning.data.readers.tables import find_column
+from rage_lightning.data.schema import Schema
+from rage_lightning.errors import InputError, listing
+
+BatchSize = int | Literal["auto", "full"]
+STEPS_PER_EPOCH = 24  # what an automatic batch size aims for, so that small sets get enough updates
+AUTO_BATCH_RANGE = (8, 128)
+AUTO_BATCH_SIZE_LIMIT = 150_000  # nodes plus edges
+LISTED_ROWS = 20
+
+
+class DataModule(LightningDataModule, ABC):
+    """A model calls `fit_schema` if it is new, or `adopt` if it was trained before."""
+
+    schema: Schema
+    instances: Instances  # featurised and labelled
+    sizes: Tensor  # of each instance, in nodes plus edges
+    notes: dict[int, str]  # by row: why it has no usable label
+    in_memory: bool
+
+    def __init__(self, settings: dict[str, Any]) -> None:
+        super().__init__()
+        self.settings = settings
+        size = settings["batch_size"]
+        if size not in ("auto", "full") and not (isinstance(size, int) and size >= 2):
+            raise InputError(f"--data.batch_size must be 2 or more, auto or full, not {size!r}.")
+
+    @abstractmethod
+    def read(self, vocabulary: dict[str, list[str]]) -> Corpus: ...
+
+    @abstractmethod
+    def fit_schema(self) -> Schema:
+        """Read the data, split it, and fit labels and features on the training part."""
+
+    @abstractmethod
+    def adopt(self, schema: Schema, allow_other: bool = False) -> bool:
+        """Read the data as a trained model expects it, and say whether it is that model's own.
+
+        Other data is refused, or with `allow_other` becomes one test set.
+        """
+
+    def serves(self, schema: Schema) -> bool:
+        return hasattr(self, "schema") and self.schema.featuriser is schema.featuriser
+
+    @property
+    def portable_settings(self) -> dict[str, Any]:
+        """With the path made absolute, so that a checkpoint finds its data from any folder."""
+        path = self.settings["path"]
+        return self.settings | {"path": path and str(Path(path).expanduser().absolute())}
+
+    @cached_property
+    def corpus(self) -> Corpus:
+        return self.read({})
+
+    def _infer_labels(self) -> Labels:
+        corpus, wanted = self.corpus, self.settings["target"]
+        names = [wanted] if isinstance(wanted, str) else wanted or corpus.targets
+        if not names:
+            raise InputError(
+                f"Name the label column with --data.target: one of {listing(corpus.table, 30)}."
+            )
+        table = corpus.table[[find_column(corpus.table, name, "--data.target") for name in names]]
+        positive = self.settings["positive_label"]
+        task = self.settings["task"] or corpus.task
+        return Labels.infer(
+            table, task, corpus.positive_label if positive is None else str(positive)
+        )
+
+    def _encode(self, labels: Labels) -> Tensor:
+        """Labels for every row of the table, NaN where the column itself is absent."""
+        table = self.corpus.table
+        columns = {
+            name: table[find_column(table, name, "--data.target")] for name in labels.targets
+        }
+        y, self.notes = labels.encode(table.assign(**columns))
+        for row in np.flatnonzero(y.isnan().all(1)):
+            self.notes.setdefault(int(row), "no label")
+        return y
+
+    def _refuse_changed(self) -> None:
+        raise InputError(
+            f"The data ({self.settings['path'] or self.corpus.name}) differs from what this model was "
+            "trained on, so its split does not apply. Pass the original with --data.path, or add "
+            "--output to use all rows of this one."
+        )
+
+    @property
+    def batch_size(self) -> int:
+        size, train = self.settings["batch_size"], self.schema.split["train"]
+        if size != "auto":
+            return len(train) if size == "full" else size
+        fitting = int(AUTO_BATCH_SIZE_LIMIT / self.sizes[train].float().mean())
+        return int(np.clip(min(len(train) // STEPS_PER_EPOCH, fitting), *AUTO_BATCH_RANGE))
+
+    @property
+    def _place(self) -> tuple[int, int]:
+        return (self.trainer.global_rank, self.trainer.world_size) if self.trainer else (0, 1)
+
+    def evaluation_batches(self, index: Tensor) -> EvaluationBatches:
+        return EvaluationBatches(self.instances, chunks(index, self.sizes[index]), *self._place)
+
+    def train_dataloader(self) -> TrainingBatches:
+        return TrainingBatches(
+            self.instances, self.schema.split["train"], self.batch_size, *self._place
+        )
+
+    def val_dataloader(self) -> EvaluationBatches:
+        return self.evaluation_batches(self.schema.split["val"])
+
+    def test_dataloader(self) -> EvaluationBatches:
+        if not len(self.schema.split["test"]):
+            raise InputError(
+                "The test split is empty. To score another file, give --data.path and --output."
+            )
+        return self.evaluation_batches(self.schema.split["test"])
+
+    def predict_dataloader(self) -> EvaluationBatches:
+        return self.evaluation_batches(torch.arange(len(self.sizes)))
+
+    @abstractmethod
+    def labels_of(self, index: Tensor) -> Tensor: ...
+
+    def row_notes(self) -> list[str]:
+        """Each row that is skipped, lacks a label or needs a second look, by its line."""
+        notes = self.corpus.warnings | self.notes | self.corpus.problems
+        return [f"line {self.corpus.table.index[row]}: {notes[row]}" for row in sorted(notes)]
+
+    def summary(self) -> str:
+        labels, split = self.schema.labels, self.schema.split
+        used = torch.cat(list(split.values())).unique()
+        parts = ", ".join(f"{len(index)} {part}" for part, index in split.items())
+        lines = [
+            f"Data: {self.corpus.name}, {len(used)} of {len(self.corpus.table)} rows used ({parts})"
+        ]
+        for k, column in enumerate(self.labels_of(used).T):
+            values = column[~column.isnan()]
+            if labels.classes:
+                counts = Counter(values.long().tolist())
+                balance = listing(
+                    f"{name}{' (positive)' * (c == labels.positive[k])}: {counts[c]}"
+                    for c, name in enumerate(labels.classes[k])
+                )
+            else:
+                balance = f"{len(values)} values from {values.min():.4g} to {values.max():.4g}"
+            lines.append(f"  {labels.targets[k]} = {balance}")
+        notes = self.row_notes()
+        lines += [f"  {note}" for note in notes[:LISTED_ROWS]]
+        if len(notes) > LISTED_ROWS:
+            lines.append(f"  ... and {len(notes) - LISTED_ROWS} more, all listed in data_notes.txt")
+        return "\n".join(lines)

@@ -1,0 +1,1 @@
+"""One reader per file layout. Each returns a `Corpus`."""

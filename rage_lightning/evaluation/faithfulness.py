@@ -1,0 +1,63 @@
+"""Does the prediction rest on the edges that the explanation ranks first?"""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from rage_lightning.data.graphs import Graphs
+from rage_lightning.data.labels import Labels
+from rage_lightning.evaluation.scores import Scores, prediction_scores
+
+TOP_SHARE = 0.2
+
+
+def top_edges(score: Tensor, graphs: Graphs, share: float, shuffle: Tensor) -> Tensor:
+    """(E,) marks exactly ceil(share * edges) of each graph. `shuffle` orders tied edges."""
+    order = shuffle[score[shuffle].argsort(descending=True, stable=True)]
+    order = order[graphs.edge_graph[order].argsort(stable=True)]
+    rank = torch.arange(len(order), device=order.device) - graphs.edge_ptr[graphs.edge_graph]
+    budget = (graphs.edge_counts * share - 1e-4).ceil()
+    return torch.zeros_like(graphs.truth).scatter_(0, order, rank < budget[graphs.edge_graph])
+
+
+def ablations(
+    predict: Callable[[Tensor], Tensor], score: Tensor, graphs: Graphs
+) -> dict[str, Tensor]:
+    """The outputs when `predict` is allowed only some of the edges."""
+    generator = torch.Generator().manual_seed(int(graphs.rows[0]))
+    shuffle = torch.randperm(len(score), generator=generator).to(score.device)
+    top = top_edges(score, graphs, TOP_SHARE, shuffle)
+    random = top_edges(torch.zeros_like(score), graphs, TOP_SHARE, shuffle)
+    allowed = {
+        "only_top": top,
+        "only_random": random,
+        "without_top": ~top,
+        "without_random": ~random,
+        "no_edges": torch.zeros_like(top),
+    }
+    return {name: predict(keep) for name, keep in allowed.items()}
+
+
+def faithfulness_scores(results: dict[str, Tensor], labels: Labels) -> Scores:
+    """Shares of predicted classes kept or changed; for regression, mean changes in target units."""
+
+    def change(name: str) -> float:
+        out, ablated = results["out"], results[name]
+        gap = (out.argmax(-1) != ablated.argmax(-1)) if labels.classes else (out - ablated).abs()
+        return float(gap.double().mean())
+
+    def kept(name: str) -> float:
+        return 1 - change(name) if labels.classes else change(name)
+
+    unit = "" if labels.classes else "_change"
+    blind = prediction_scores(results["no_edges"], results["y"], labels)
+    headline = "auc" if labels.classes else "rmse"
+    return {
+        f"sufficiency{unit}": kept("only_top"),
+        f"sufficiency{unit}_random": kept("only_random"),
+        f"necessity{unit}": change("without_top"),
+        f"necessity{unit}_random": change("without_random"),
+        f"no_edges_{headline}": blind[headline],
+        "no_edges_change": change("no_edges"),
+    }

@@ -1,0 +1,66 @@
+"""Rebuilding a model and its data from a checkpoint alone."""
+
+import os
+from typing import Any
+
+import rage_lightning
+from rage_lightning.data.base import DataModule
+from rage_lightning.errors import InputError
+from rage_lightning.nn.backbones import BUILT_IN
+from rage_lightning.settings import differences
+from rage_lightning.training.checkpoints import own_entry, read_checkpoint
+
+# Options whose value may be imported. A checkpoint's word is taken only for the built-in names.
+CLASS_OPTIONS = ("backbone", "explainer_backbone", "target")
+
+
+def _own_class(name: str) -> Any:
+    if name not in rage_lightning.__all__ or not isinstance(
+        found := getattr(rage_lightning, name), type
+    ):
+        raise InputError(
+            f"The checkpoint was made by {name}, which is not a class of rage_lightning."
+        )
+    return found
+
+
+def model_from(checkpoint: dict[str, Any], supplied: dict[str, Any]) -> Any:
+    stored = own_entry(checkpoint)["model"]
+    settings = stored["settings"]
+    foreign = [option for option in CLASS_OPTIONS if settings.get(option) not in (None, *BUILT_IN)]
+    for option in set(foreign) - set(supplied):
+        raise InputError(
+            f"This model uses your own {option}, {settings[option]}, and a checkpoint never imports code. "
+            f"Supply it again: load(path, {option}=...) or --model.{option}."
+        )
+    if conflicts := differences(
+        "model", settings, {k: v for k, v in supplied.items() if k not in foreign}
+    ):
+        raise InputError(
+            f"The checkpoint fixes the model's options: {'; '.join(conflicts)}. Leave that out."
+        )
+    model = _own_class(stored["class"])(**settings | supplied)
+    model.on_load_checkpoint(checkpoint)
+    try:
+        model.load_state_dict(checkpoint["state_dict"])
+    except RuntimeError as error:
+        raise InputError(f"The checkpoint's weights do not fit this model. {error}") from error
+    return model.eval()
+
+
+def data_from(checkpoint: dict[str, Any], supplied: dict[str, Any]) -> DataModule:
+    stored = own_entry(checkpoint)["data"]
+    if stored["in_memory"] and not supplied.get("path"):
+        raise InputError(
+            "This model was trained on graphs in memory. Supply them again in Python, or give --data.path."
+        )
+    return _own_class(stored["class"])(**stored["settings"] | supplied)
+
+
+def load(path: str | os.PathLike, **supplied: Any) -> Any:
+    """The model in a checkpoint, on the CPU and in evaluation mode.
+
+    A checkpoint rebuilds only this package's classes. Pass your own again, as in
+    `load(path, backbone=MyGNN)` or `load(path, target=my_gnn)`.
+    """
+    return model_from(read_checkpoint(path), supplied)

@@ -1,0 +1,1 @@
+"""Compiled CPU passes over the built-in layers, with exact second derivatives."""

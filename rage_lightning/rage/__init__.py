@@ -1,0 +1,1 @@
+"""RAGE: a GNN and its explainer, trained together by bilevel optimization."""

@@ -1,0 +1,92 @@
+"""RAGE 2.2.1: from a graph to one influence per undirected edge."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from rage_lightning.data.graphs import Graphs
+from rage_lightning.nn.backbones import Backbone
+from rage_lightning.nn.layers import PairEnds
+from rage_lightning.nn.networks import Network
+
+EDGE_MLP_WIDTH = 64
+NEWTON_STEPS = 8
+SHIFT_MOMENTUM = 0.3
+NOISE_BOUND = 1e-6
+
+
+class EdgeExplainer(Network):
+    """g_Phi: the logit of z_ij = sigmoid(MLP([max(h_i, h_j); min(h_i, h_j)])), of shape (E,).
+
+    Given a `share`, all logits of the batch move by one amount so that the mean influence equals
+    it. Like batch norm, evaluation uses the running amount, and so does not depend on the batch.
+    """
+
+    shift: Tensor
+
+    def __init__(self, inputs: int, backbone: Backbone, width: int, depth: int) -> None:
+        super().__init__(backbone, inputs, width, depth, [PairEnds()])
+        self.mlp = nn.Sequential(
+            nn.Linear(2 * width, EDGE_MLP_WIDTH),
+            nn.ReLU(inplace=True),
+            nn.Linear(EDGE_MLP_WIDTH, 1),
+        )
+        self.register_buffer("shift", torch.zeros(()))
+
+    def forward(self, graphs: Graphs, share: float | None = None) -> Tensor:
+        edge_index = graphs.edge_index
+        whole = graphs.x.new_ones(edge_index.size(1))
+        h, wiring = self.wire(graphs.x, edge_index, whole, graphs.edge_attr)
+        logits = self.mlp(self.stack(h, wiring))[:, 0]
+        if share is None or not len(logits):
+            return logits + self.shift
+        shift = shift_to_share(logits, share, start=self.shift)
+        self.shift.lerp_(shift.detach(), SHIFT_MOMENTUM)
+        return logits + shift
+
+
+def shift_to_share(logits: Tensor, share: float, start: Tensor) -> Tensor:
+    """The c with mean sigmoid(logits + c) = share, differentiable by the implicit function theorem.
+
+    Raising one edge thus lowers the rest: edges compete for a budget that needs no penalty weight.
+    """
+    with torch.no_grad():
+        shift = start.clone()
+        for _ in range(NEWTON_STEPS):
+            z = (logits + shift).sigmoid()
+            slope = z * (1 - z) + 1e-6
+            shift -= ((z.mean() - share) / slope.mean()).clamp(-1, 1)
+    return shift - (slope / slope.sum()) @ (logits - logits.detach())
+
+
+def sample_influence(logits: Tensor, noise: float) -> Tensor:
+    """A concrete (relaxed Bernoulli) sample.
+
+    Without noise a low weight marks an edge as well as a high one, and the ranking can invert.
+    """
+    if noise:
+        logits = logits.add(torch.rand_like(logits).logit(NOISE_BOUND), alpha=noise)
+    return logits.sigmoid()
+
+
+def add_context(z: Tensor, edge_graph: Tensor, graphs: int, context: float) -> Tensor:
+    """Switch random edges fully on, at a rate drawn for each graph from U(0, context).
+
+    An edge's absence then says nothing, so the explainer cannot signal a label by hiding edges.
+    """
+    if not context:
+        return z
+    rate = torch.rand(graphs, device=z.device) * context
+    return z.masked_fill(torch.rand_like(z) < rate[edge_graph], 1.0)
+
+
+def divergence_from_share(logits: Tensor, share: float) -> Tensor:
+    """KL(Bernoulli(z) || Bernoulli(share)) for each edge: it pays to leave only where that helps."""
+    z = logits.sigmoid()
+    kept, dropped = (
+        F.logsigmoid(logits) - math.log(share),
+        F.logsigmoid(-logits) - math.log1p(-share),
+    )
+    return z * kept + (1 - z) * dropped
