@@ -93,7 +93,7 @@ class RAGE(Explaining):
     dropout: float = 0.3
     noise: float = 1.0
     context: float = 0.0
-    share_penalty: float = 0.01
+    share_penalty: float = 0.03
     l1: float = 0.0
     bilevel: bool = True
     inner_steps: int = 1
@@ -213,7 +213,8 @@ class RAGE(Explaining):
         prediction = self._support_loss(graphs, z) if self.bilevel else self._loss(graphs, z)
         per_edge = self.l1 * logits.sigmoid()
         if share is not None:
-            per_edge = per_edge + self.share_penalty * divergence_from_share(logits, share)
+            weight = self.share_penalty * prediction.detach()
+            per_edge = per_edge + weight * divergence_from_share(logits, share)
         return {
             "loss": prediction + per_edge.sum() / max(len(logits), 1),
             "prediction_loss": prediction,

@@ -3,10 +3,14 @@
 from collections.abc import Callable
 
 import numpy as np
-import torch
 from torch import from_numpy
 
+from rage_lightning.nn.cpu import kernels
+
 Array = np.ndarray
+
+# Up to here four rows fit in registers, and our product beats BLAS, which is tuned for wide ones.
+WIDEST_ROW = 64
 
 
 def is_dual(matrix: Array) -> bool:
@@ -26,17 +30,25 @@ def zeros(like: Array, *shape: int) -> Array:
     return np.zeros(like.shape[:-2] + shape, like.dtype)
 
 
+def lanes_of(matrix: Array) -> tuple[int, ...]:
+    return (0,) * matrix.shape[-1]
+
+
+def _product(a: Array, b: Array, out: Array, accumulate: bool = False) -> None:
+    if out.shape[1] <= WIDEST_ROW and len(b):
+        kernels.product(a, np.ascontiguousarray(b), out, accumulate, lanes_of(out))
+    else:
+        from_numpy(out).addmm_(from_numpy(a), from_numpy(b), beta=int(accumulate))
+
+
 def matmul(a: Array, b: Array, out: Array) -> Array:
-    """out = a @ b, through torch so that its BLAS and its thread setting apply."""
-    if not is_dual(out):
-        torch.mm(from_numpy(a), from_numpy(b), out=from_numpy(out))
-        return out
-    left, right, tangent = from_numpy(values(a)), from_numpy(values(b)), from_numpy(out[1])
-    torch.mm(left, right, out=from_numpy(out[0]))
+    """out = a @ b, where either factor or both may be dual."""
+    left, right = values(a), values(b)
+    _product(left, right, values(out))
     if is_dual(a):
-        torch.mm(from_numpy(a[1]), right, out=tangent)
+        _product(a[1], right, out[1])
     if is_dual(b):
-        tangent.addmm_(left, from_numpy(b[1]), beta=int(is_dual(a)))
+        _product(left, b[1], out[1], accumulate=is_dual(a))
     return out
 
 

@@ -7,6 +7,7 @@ loss's gradient with respect to `name`. Indices must be in range: they are not c
 from typing import Any
 
 import numba
+import numpy as np
 
 from rage_lightning.nn.cpu.dual import exp, get, power, put, read, total, value, write
 from rage_lightning.nn.cpu.simd import larger
@@ -38,8 +39,35 @@ def add_weight_gradients(
     for i in range(h.shape[-2]):
         put(d_loop, i, get(d_loop, i) + total(read(h, i, lanes) * read(d_out, i, lanes)))
     for e in range(len(source)):
-        product = read(h, source[e], lanes) * read(d_out, target[e], lanes)
-        put(d_weight, e, get(d_weight, e) + total(product))
+        both = read(h, source[e], lanes) * read(d_out, target[e], lanes)
+        put(d_weight, e, get(d_weight, e) + total(both))
+
+
+@kernel
+def product(a: Any, b: Any, out: Any, accumulate: bool, lanes: Any) -> None:
+    """out (+)= a @ b for plain matrices, where `a` may have any strides.
+
+    Four rows of `out` stay in registers while a cache-sized block of `b` streams past.
+    """
+    rows, depth = a.shape
+    zero = read(b, 0, lanes) > np.inf
+    for start in range(0, depth, BLOCK):
+        for top in range(0, rows, 4):
+            i, j, k, m = top, min(top + 1, rows - 1), min(top + 2, rows - 1), min(top + 3, rows - 1)
+            out_i = out_j = out_k = out_m = zero
+            if accumulate or start:
+                out_i, out_j = read(out, i, lanes), read(out, j, lanes)
+                out_k, out_m = read(out, k, lanes), read(out, m, lanes)
+            for d in range(np.uintp(start), np.uintp(min(start + BLOCK, depth))):
+                row = read(b, d, lanes)
+                out_i += row * a[i, d]
+                out_j += row * a[j, d]
+                out_k += row * a[k, d]
+                out_m += row * a[m, d]
+            write(out, i, out_i)
+            write(out, j, out_j)
+            write(out, k, out_k)
+            write(out, m, out_m)
 
 
 @kernel

@@ -13,7 +13,16 @@ from torch import from_numpy, nn
 
 from rage_lightning.nn import layers
 from rage_lightning.nn.cpu import kernels
-from rage_lightning.nn.cpu.arrays import Array, chain, empty, matmul, multiply, values, zeros
+from rage_lightning.nn.cpu.arrays import (
+    Array,
+    chain,
+    empty,
+    lanes_of,
+    matmul,
+    multiply,
+    values,
+    zeros,
+)
 
 Pullback = Callable[[Array, Sequence[Array]], Array]
 
@@ -38,13 +47,9 @@ class Sweep:
         )
 
 
-def _lanes(h: Array) -> tuple[int, ...]:
-    return (0,) * h.shape[-1]
-
-
 def _aggregate(h: Array, source: Array, target: Array, weight: Array, loop: Array) -> Array:
     out = np.empty_like(h)
-    kernels.propagate(h, source, target, weight, loop, out, _lanes(h))
+    kernels.propagate(h, source, target, weight, loop, out, lanes_of(h))
     return out
 
 
@@ -52,7 +57,7 @@ def _propagate(_: Any, h: Array, __: Sequence[Array], sweep: Sweep) -> tuple[Arr
     def pullback(d_out: Array, _: Sequence[Array]) -> Array:
         if sweep.d_weight is not None:
             kernels.add_weight_gradients(
-                h, d_out, sweep.source, sweep.target, sweep.d_weight, sweep.d_loop, _lanes(h)
+                h, d_out, sweep.source, sweep.target, sweep.d_weight, sweep.d_loop, lanes_of(h)
             )
         return _aggregate(d_out, sweep.target, sweep.source, sweep.weight, sweep.loop)
 
@@ -60,7 +65,7 @@ def _propagate(_: Any, h: Array, __: Sequence[Array], sweep: Sweep) -> tuple[Arr
 
 
 def _attend(_: Any, h: Array, parameters: Sequence[Array], sweep: Sweep) -> tuple[Array, Pullback]:
-    nodes, edges, lanes = h.shape[-2], len(sweep.source), _lanes(h)
+    nodes, edges, lanes = h.shape[-2], len(sweep.source), lanes_of(h)
     sent, received, loop_alpha, scratch = (empty(h, nodes) for _ in range(4))
     unit, edge_alpha = empty(h, edges), empty(h, edges)
     kernels.project(h, *parameters, sent, received, lanes)
@@ -101,7 +106,7 @@ def _linear(_: Any, h: Array, parameters: Sequence[Array], __: Sweep) -> tuple[A
 def _norm_relu(
     stage: layers.NormReLU, h: Array, parameters: Sequence[Array], sweep: Sweep
 ) -> tuple[Array, Pullback]:
-    (gain, bias), lanes = parameters, _lanes(h)
+    (gain, bias), lanes = parameters, lanes_of(h)
     mean, variance, inverse = (zeros(h, 1, len(lanes)) for _ in range(3))
     from_batch = stage.uses_batch(h.shape[-2])
     if from_batch:
@@ -125,7 +130,7 @@ def _norm_relu(
 
 
 def _pool(stage: layers.Pool, h: Array, _: Sequence[Array], sweep: Sweep) -> tuple[Array, Pullback]:
-    shape, lanes = (len(sweep.keep), h.shape[-1]), _lanes(h)
+    shape, lanes = (len(sweep.keep), h.shape[-1]), lanes_of(h)
     peak, ties = np.zeros((2, *shape), h.dtype)
     at_peak, summed = zeros(h, *shape), zeros(h, *shape)
     kernels.pool(h, sweep.gate, sweep.batch, peak, ties, at_peak, summed, lanes)
@@ -152,11 +157,11 @@ def _pair_ends(_: Any, h: Array, __: Sequence[Array], sweep: Sweep) -> tuple[Arr
     pairs, width = len(sweep.source) // 2, h.shape[-1]
     ends = sweep.source[:pairs], sweep.target[:pairs]
     out = empty(h, 2 * pairs, width)
-    kernels.pair(h, *ends, out, _lanes(h))
+    kernels.pair(h, *ends, out, lanes_of(h))
 
     def pullback(d_out: Array, _: Sequence[Array]) -> Array:
         d_h = np.zeros_like(h)
-        kernels.add_pair_gradients(h, *ends, d_out.reshape(2 * pairs, width), d_h, _lanes(h))
+        kernels.add_pair_gradients(h, *ends, d_out.reshape(2 * pairs, width), d_h, lanes_of(h))
         return d_h
 
     return out.reshape(pairs, 2 * width), pullback

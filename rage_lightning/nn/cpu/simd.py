@@ -28,7 +28,14 @@ class Row(types.Type):
 class _RowModel(models.PrimitiveModel):
     def __init__(self, manager: Any, row: Row) -> None:
         lane = manager.lookup(row.dtype).get_value_type()
-        super().__init__(manager, row, ir.VectorType(lane, row.width))
+        # LLVM breaks a vector into scalars between loop iterations unless its size is a power of 2.
+        super().__init__(manager, row, ir.VectorType(lane, 1 << (row.width - 1).bit_length()))
+
+
+def _resized(builder: Any, vector: Any, size: int) -> Any:
+    """Cut short, or padded with zeros."""
+    picks = [min(lane, vector.type.count) for lane in range(size)]
+    return builder.shuffle_vector(vector, vector.type(None), ir.VectorType(ir.IntType(32), size)(picks))
 
 
 def _address(context: Any, builder: Any, signature: Any, args: Any, row: Row) -> Any:
@@ -36,7 +43,7 @@ def _address(context: Any, builder: Any, signature: Any, args: Any, row: Row) ->
     part, index = (context.cast(builder, args[i], signature.args[i], types.intp) for i in (1, 2))
     start = builder.mul(part, builder.extract_value(array.strides, 0))
     offset = builder.mul(index, index.type(row.width * row.dtype.bitwidth // 8))
-    pointer = context.get_value_type(row).as_pointer()
+    pointer = ir.VectorType(context.get_value_type(row.dtype), row.width).as_pointer()
     byte = builder.bitcast(array.data, ir.IntType(8).as_pointer())
     return builder.bitcast(builder.gep(byte, [builder.add(start, offset)]), pointer)
 
@@ -50,7 +57,8 @@ def load(typing: Any, array: Any, part: Any, index: Any, lanes: Any) -> Any:
     row = Row(array.dtype, len(lanes))
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, signature, args, row), align=4)
+        stored = builder.load(_address(context, builder, signature, args, row), align=4)
+        return _resized(builder, stored, context.get_value_type(row).count)
 
     return row(array, part, index, lanes), emit
 
@@ -60,7 +68,7 @@ def store(typing: Any, array: Any, part: Any, index: Any, row: Any) -> Any:
     """Overwrite the row that `load` would read."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[3], _address(context, builder, signature, args, row), align=4)
+        builder.store(_resized(builder, args[3], row.width), _address(context, builder, signature, args, row), align=4)
 
     return types.void(array, part, index, row), emit
 
@@ -69,10 +77,11 @@ def store(typing: Any, array: Any, part: Any, index: Any, row: Any) -> Any:
 def sum_lanes(typing: Any, row: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         vector = args[0].type
+        lanes = _resized(builder, _resized(builder, args[0], row.width), vector.count)
         kind = ir.FunctionType(vector.element, [vector.element, vector])
-        name = f"llvm.vector.reduce.fadd.v{row.width}f{row.dtype.bitwidth}"
+        name = f"llvm.vector.reduce.fadd.v{vector.count}f{row.dtype.bitwidth}"
         reduce = cgutils.get_or_insert_function(builder.module, kind, name)
-        return builder.call(reduce, [vector.element(-0.0), args[0]], fastmath=("reassoc",))
+        return builder.call(reduce, [vector.element(-0.0), lanes], fastmath=("reassoc",))
 
     return row.dtype(row), emit
 
@@ -87,7 +96,7 @@ def _broadcast(context: Any, builder: Any, value: Any, kind: Any, row: Row) -> A
     blank = context.get_value_type(row)(ir.Undefined)
     lane = context.cast(builder, value, kind, row.dtype)
     first = builder.insert_element(blank, lane, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, blank, ir.VectorType(ir.IntType(32), row.width)(None))
+    return builder.shuffle_vector(first, blank, ir.VectorType(ir.IntType(32), blank.type.count)(None))
 
 
 def _define_lanewise(operators: list[Any], instruction: Callable[[Any, Any, Any], Any]) -> None:
