@@ -95,7 +95,7 @@ def main() -> None:
     options = parser.parse_args()
     torch.set_num_threads(options.threads)
     torch.manual_seed(0)
-    molecules = labelled(read(options.mutagenicity, {}).graphs)
+    molecules = labelled(read(options.mutagenicity).graphs)
     order = torch.randperm(len(molecules))
     batches = {f"{n} + {n} molecules": molecules.take(order[: 2 * n]) for n in (32, 64, 256, 512)}
     batches["8 + 8 grids"] = grids(16)

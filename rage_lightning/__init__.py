@@ -8,14 +8,16 @@ if TYPE_CHECKING:
     from rage_lightning.errors import InputError
     from rage_lightning.loading import load
     from rage_lightning.rage.module import RAGE
+    from rage_lightning.reporting.pictures import draw
 
-__all__ = ["RAGE", "GraphDataModule", "InputError", "load"]
+__all__ = ["RAGE", "GraphDataModule", "InputError", "draw", "load"]
 
 # Imported on first use, so that `--help` need not wait for torch.
 _HOMES = {
     "RAGE": "rage.module",
     "GraphDataModule": "data.graph_module",
     "InputError": "errors",
+    "draw": "reporting.pictures",
     "load": "loading",
 }
 

@@ -12,6 +12,7 @@ from rage_lightning.training.checkpoints import own_entry, read_checkpoint
 
 # Options whose value may be imported. A checkpoint's word is taken only for the built-in names.
 CLASS_OPTIONS = ("backbone", "explainer_backbone", "target")
+PER_FILE = ("path", "smiles_column", "truth_smarts", "batch_size", "instances")
 
 
 def _own_class(name: str) -> Any:
@@ -48,13 +49,30 @@ def model_from(checkpoint: dict[str, Any], supplied: dict[str, Any]) -> Any:
     return model.eval()
 
 
-def data_from(checkpoint: dict[str, Any], supplied: dict[str, Any]) -> DataModule:
+def data_from(
+    checkpoint: dict[str, Any], supplied: dict[str, Any], may_differ: bool = False
+) -> DataModule:
+    """With `may_differ`, a supplied path is taken for a new file rather than for the moved original."""
     stored = own_entry(checkpoint)["data"]
+    settings = stored["settings"]
     if stored["in_memory"] and not supplied.get("path"):
         raise InputError(
             "This model was trained on graphs in memory. Supply them again in Python, or give --data.path."
         )
-    return _own_class(stored["class"])(**stored["settings"] | supplied)
+    free = {name: value for name, value in supplied.items() if name in PER_FILE}
+    fixed = {name: value for name, value in supplied.items() if name not in PER_FILE}
+    if conflicts := differences("data", settings, fixed):
+        raise InputError(
+            f"The checkpoint fixes these options: {'; '.join(conflicts)}. Leave that out."
+        )
+    if supplied.get("path"):
+        dropped = (
+            ("smiles_column", "noise_edges", "instances") if may_differ else ("smiles_column",)
+        )
+        settings = {name: value for name, value in settings.items() if name not in dropped}
+    data = _own_class(stored["class"])(**settings | free)
+    data.may_differ = may_differ and bool(supplied.get("path"))
+    return data
 
 
 def load(path: str | os.PathLike, **supplied: Any) -> Any:

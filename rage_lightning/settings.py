@@ -2,6 +2,7 @@
 
 import inspect
 import os
+from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
 import numpy as np
@@ -32,12 +33,24 @@ def constructor_settings(
     return settings
 
 
+def shipped_or_own(path: str) -> Path:
+    """A config file of the user's, or else the shipped one of that name."""
+    package = Path(__file__).parent
+    places = (Path(), package, package.parent)  # the last two: in a wheel, and in a checkout
+    found = next((place / path for place in places if (place / path).is_file()), None)
+    if found is None:
+        raise InputError(f"--config: there is no file {path}.")
+    return found
+
+
 def check_ranges(group: str, settings: dict[str, Any], **ranges: tuple[float, float]) -> None:
     """Both ends are allowed, and so is None."""
     for name, (low, high) in ranges.items():
         if settings[name] is not None and not low <= settings[name] <= high:
             bounds = f"at least {low}" if high == np.inf else f"between {low} and {high}"
-            raise InputError(f"--{group}.{name} must be {bounds}, not {settings[name]}.")
+            raise InputError(
+                f"--{group}{'.' * bool(group)}{name} must be {bounds}, not {settings[name]}."
+            )
 
 
 def differences(group: str, stored: dict[str, Any], given: dict[str, Any]) -> list[str]:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -11,10 +12,11 @@ import torch
 from lightning import LightningDataModule
 from torch import Tensor
 
+from rage_lightning.data import sources
 from rage_lightning.data.batches import EvaluationBatches, Instances, TrainingBatches, chunks
-from rage_lightning.data.corpus import Corpus
+from rage_lightning.data.corpus import Corpus, Piece, Reading
 from rage_lightning.data.labels import Labels
-from rage_lightning.data.readers.tables import find_column
+from rage_lightning.data.readers.tables import find_column, match_column, place
 from rage_lightning.data.schema import Schema
 from rage_lightning.errors import InputError, listing
 
@@ -30,9 +32,9 @@ class DataModule(LightningDataModule, ABC):
 
     schema: Schema
     instances: Instances  # featurised and labelled
-    sizes: Tensor  # of each instance, in nodes plus edges
     notes: dict[int, str]  # by row: why it has no usable label
     in_memory: bool
+    may_differ = False  # whether the user has said that this need not be a checkpoint's own data
 
     def __init__(self, settings: dict[str, Any]) -> None:
         super().__init__()
@@ -42,17 +44,33 @@ class DataModule(LightningDataModule, ABC):
             raise InputError(f"--data.batch_size must be 2 or more, auto or full, not {size!r}.")
 
     @abstractmethod
-    def read(self, vocabulary: dict[str, list[str]]) -> Corpus: ...
+    def pieces(self, vocabulary: dict[str, list[str]]) -> Iterator[Piece]:
+        """The data, with its features lined up with the vocabulary."""
+
+    @abstractmethod
+    def unlabelled(self, corpus: Corpus, schema: Schema) -> Instances:
+        """A piece of new data, featurised for a trained model."""
+
+    def read(self, vocabulary: dict[str, list[str]]) -> Corpus:
+        return sources.whole(self.pieces(vocabulary))
+
+    def _reading(self, vocabulary: dict[str, list[str]], **options: Any) -> Reading:
+        target = self.settings["target"] or []
+        reserved = [
+            *([target] if isinstance(target, str) else target),
+            self.settings["split_column"] or "split",
+        ]
+        return Reading(dict(vocabulary), reserved, **options)
 
     @abstractmethod
     def fit_schema(self) -> Schema:
         """Read the data, split it, and fit labels and features on the training part."""
 
     @abstractmethod
-    def adopt(self, schema: Schema, allow_other: bool = False) -> bool:
+    def adopt(self, schema: Schema) -> bool:
         """Read the data as a trained model expects it, and say whether it is that model's own.
 
-        Other data is refused, or with `allow_other` becomes one test set.
+        Other data is refused, or with `may_differ` becomes one test set.
         """
 
     def serves(self, schema: Schema) -> bool:
@@ -86,26 +104,28 @@ class DataModule(LightningDataModule, ABC):
         """Labels for every row of the table, NaN where the column itself is absent."""
         table = self.corpus.table
         columns = {
-            name: table[find_column(table, name, "--data.target")] for name in labels.targets
+            name: table[found] if (found := match_column(table, name)) else ""
+            for name in labels.targets
         }
         y, self.notes = labels.encode(table.assign(**columns))
-        for row in np.flatnonzero(y.isnan().all(1)):
+        for row in np.flatnonzero(y.isnan().all(1) & ~y.isnan().all()):
             self.notes.setdefault(int(row), "no label")
         return y
 
-    def _refuse_changed(self) -> None:
-        raise InputError(
-            f"The data ({self.settings['path'] or self.corpus.name}) differs from what this model was "
-            "trained on, so its split does not apply. Pass the original with --data.path, or add "
-            "--output to use all rows of this one."
-        )
+    def _check_may_differ(self) -> None:
+        if not self.may_differ:
+            raise InputError(
+                f"The data ({self.settings['path'] or self.corpus.name}) differs from what this model was "
+                "trained on, so its split does not apply. Pass the original with --data.path, or add "
+                "--output to use all rows of this one."
+            )
 
     @property
     def batch_size(self) -> int:
         size, train = self.settings["batch_size"], self.schema.split["train"]
         if size != "auto":
             return len(train) if size == "full" else size
-        fitting = int(AUTO_BATCH_SIZE_LIMIT / self.sizes[train].float().mean())
+        fitting = int(AUTO_BATCH_SIZE_LIMIT / self.instances.sizes(train).float().mean())
         return int(np.clip(min(len(train) // STEPS_PER_EPOCH, fitting), *AUTO_BATCH_RANGE))
 
     @property
@@ -113,7 +133,9 @@ class DataModule(LightningDataModule, ABC):
         return (self.trainer.global_rank, self.trainer.world_size) if self.trainer else (0, 1)
 
     def evaluation_batches(self, index: Tensor) -> EvaluationBatches:
-        return EvaluationBatches(self.instances, chunks(index, self.sizes[index]), *self._place)
+        return EvaluationBatches(
+            self.instances, chunks(index, self.instances.sizes(index)), *self._place
+        )
 
     def train_dataloader(self) -> TrainingBatches:
         return TrainingBatches(
@@ -126,12 +148,21 @@ class DataModule(LightningDataModule, ABC):
     def test_dataloader(self) -> EvaluationBatches:
         if not len(self.schema.split["test"]):
             raise InputError(
-                "The test split is empty. To score another file, give --data.path and --output."
+                f"There are no test rows with a label in {listing(self.schema.labels.targets)}. "
+                "To score another file, give --data.path and --output."
             )
         return self.evaluation_batches(self.schema.split["test"])
 
     def predict_dataloader(self) -> EvaluationBatches:
-        return self.evaluation_batches(torch.arange(len(self.sizes)))
+        return self.evaluation_batches(self.every_instance)
+
+    @property
+    def every_instance(self) -> Tensor:
+        return torch.arange(len(self.instances))
+
+    @abstractmethod
+    def overlap_with_training(self) -> int:
+        """How many test instances the model was trained on."""
 
     @abstractmethod
     def labels_of(self, index: Tensor) -> Tensor: ...
@@ -139,17 +170,19 @@ class DataModule(LightningDataModule, ABC):
     def row_notes(self) -> list[str]:
         """Each row that is skipped, lacks a label or needs a second look, by its line."""
         notes = self.corpus.warnings | self.notes | self.corpus.problems
-        return [f"line {self.corpus.table.index[row]}: {notes[row]}" for row in sorted(notes)]
+        return [f"{place(self.corpus.table.index[row])}: {notes[row]}" for row in sorted(notes)]
 
     def summary(self) -> str:
         labels, split = self.schema.labels, self.schema.split
         used = torch.cat(list(split.values())).unique()
         parts = ", ".join(f"{len(index)} {part}" for part, index in split.items())
         lines = [
-            f"Data: {self.corpus.name}, {len(used)} of {len(self.corpus.table)} rows used ({parts})"
+            f"Data: {self.corpus.name}, {len(used)} of {len(self.corpus.table)} rows labelled and used ({parts})"
         ]
         for k, column in enumerate(self.labels_of(used).T):
             values = column[~column.isnan()]
+            if not len(values):
+                continue
             if labels.classes:
                 counts = Counter(values.long().tolist())
                 balance = listing(
@@ -159,7 +192,7 @@ class DataModule(LightningDataModule, ABC):
             else:
                 balance = f"{len(values)} values from {values.min():.4g} to {values.max():.4g}"
             lines.append(f"  {labels.targets[k]} = {balance}")
-        notes = self.row_notes()
+        notes = [*self.corpus.remarks, *self.row_notes()]
         lines += [f"  {note}" for note in notes[:LISTED_ROWS]]
         if len(notes) > LISTED_ROWS:
             lines.append(f"  ... and {len(notes) - LISTED_ROWS} more, all listed in data_notes.txt")

@@ -15,7 +15,11 @@ EVALUATION_SIZE = 30_000
 
 
 class Instances(Protocol):
+    def __len__(self) -> int: ...
+
     def take(self, index: Tensor) -> Graphs: ...
+
+    def sizes(self, index: Tensor) -> Tensor: ...
 
 
 def chunks(index: Tensor, sizes: Tensor) -> list[Tensor]:

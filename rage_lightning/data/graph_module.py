@@ -1,16 +1,19 @@
 """The LightningDataModule for tasks with one label per graph."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from os import PathLike
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 
 from rage_lightning.data import sources, splits
 from rage_lightning.data.base import BatchSize, DataModule
-from rage_lightning.data.corpus import Corpus, Task
+from rage_lightning.data.chemistry import scaffold
+from rage_lightning.data.corpus import Corpus, Piece, Task
 from rage_lightning.data.features import Featuriser, Structure
 from rage_lightning.data.generators import add_random_edges
 from rage_lightning.data.graphs import Graphs
@@ -18,6 +21,7 @@ from rage_lightning.data.labels import Labels
 from rage_lightning.data.readers.pyg import read_pyg
 from rage_lightning.data.readers.tables import find_column
 from rage_lightning.data.schema import Schema, fingerprint, graph_hashes
+from rage_lightning.errors import InputError, listing
 from rage_lightning.settings import check_ranges, constructor_settings
 
 
@@ -32,7 +36,10 @@ class GraphDataModule(DataModule):
         target: The label column, or a list of them.
         task: Inferred from the labels where that is clear.
         positive_label: Of two classes, the one that `probability` and AP refer to.
-        split_column: A column holding train, val or test. Otherwise the split is 80/10/10.
+        smiles_column: Inferred where that is clear.
+        truth_smarts: A pattern whose matches are the true explanation, for scoring only.
+        split: How to cut 80/10/10: at random, or keeping each Murcko scaffold on one side.
+        split_column: A column holding train, val or test, to use instead.
         split_seed: Seeds the split, generated graphs and added edges.
         batch_size: Graphs per outer step, over all devices. `auto` is 8 to 128, by the data's size.
         structure: Node features to add: `counts` (degree, triangles, clustering, truss), one-hot
@@ -54,6 +61,9 @@ class GraphDataModule(DataModule):
         target: str | list[str] | None = None,
         task: Task | None = None,
         positive_label: str | int | bool | None = None,
+        smiles_column: str | None = None,
+        truth_smarts: str | None = None,
+        split: Literal["random", "scaffold"] = "random",
         split_column: str | None = None,
         split_seed: int = 0,
         batch_size: BatchSize = "auto",
@@ -72,24 +82,38 @@ class GraphDataModule(DataModule):
         )
         self.graphs, self.in_memory = graphs, graphs is not None
 
-    def read(self, vocabulary: dict[str, list[str]]) -> Corpus:
-        name, path, seed = (self.settings[key] for key in ("name", "path", "split_seed"))
+    def pieces(self, vocabulary: dict[str, list[str]]) -> Iterator[Piece]:
+        options = self.settings
+        name, path, seed = options["name"], options["path"], options["split_seed"]
         if self.in_memory:
             corpus = read_pyg(self.graphs)
         elif name in sources.GENERATED and path is None:
-            corpus = sources.generate(
-                name, self.settings["count"], seed, self.settings["clique_size"]
-            )
+            corpus = sources.generate(name, options["count"], seed, options["clique_size"])
         else:
-            corpus = sources.read(sources.locate(name, path), vocabulary)
-        if self.settings["noise_edges"]:
-            corpus.graphs = add_random_edges(corpus.graphs, self.settings["noise_edges"], seed)
-        return corpus
+            reading = self._reading(
+                vocabulary,
+                smiles_column=options["smiles_column"],
+                truth_smarts=options["truth_smarts"],
+            )
+            found = sources.pieces(sources.locate(name, path), reading)
+            if not options["noise_edges"]:
+                return found
+            corpus = sources.whole(found)
+        if options["noise_edges"]:
+            corpus.graphs = add_random_edges(corpus.graphs, options["noise_edges"], seed)
+            corpus.kind = "network" if corpus.structures else corpus.kind
+        return iter([Piece(len(corpus.table), lambda: corpus)])
+
+    def unlabelled(self, corpus: Corpus, schema: Schema) -> Graphs:
+        if schema.kind != corpus.kind and "molecule" in (schema.kind, corpus.kind):
+            raise InputError(
+                f"The model was trained on {schema.kind}s, but {corpus.name} holds {corpus.kind}s."
+            )
+        return schema.featuriser(corpus.graphs)
 
     def _labelled(self, labels: Labels) -> tuple[Graphs, Tensor, str]:
         """The graphs, the positions of those with a label, and the fingerprint of it all."""
         graphs = self.corpus.graphs.with_(y=self._encode(labels)[self.corpus.graphs.rows])
-        self.sizes = graphs.node_counts + graphs.edge_counts
         content = (
             graphs.x,
             graphs.pairs,
@@ -99,41 +123,71 @@ class GraphDataModule(DataModule):
         )
         return graphs, (~graphs.y.isnan()).any(1).nonzero()[:, 0], fingerprint(*content)
 
-    def _split(self, usable: Tensor) -> splits.Split:
+    def _note_conflicts(self, graphs: Graphs, hashes: Tensor) -> None:
+        """Both rows stay in use: repeated measurements may well differ."""
+        groups = pd.DataFrame(graphs.y.numpy(), graphs.rows.numpy()).groupby(hashes.numpy())
+        clashing = (groups.transform("nunique") > 1).any(axis=1)
+        for rows in clashing.index[clashing].groupby(hashes.numpy()[clashing]).values():
+            lines = listing(self.corpus.table.index[rows])
+            note = (
+                f"the same structure, stereochemistry aside, has different labels (lines {lines})"
+            )
+            self.corpus.warnings |= dict.fromkeys(rows.tolist(), note)
+
+    def _split(self, usable: Tensor, hashes: Tensor) -> splits.Split:
+        """Copies of a molecule stay together. Other data is cut as the RAGE paper cuts it."""
         corpus, seed = self.corpus, self.settings["split_seed"]
-        groups = (
-            np.arange(len(usable)) if corpus.identity is None else corpus.identity[usable.numpy()]
-        )
+        groups = hashes[usable].numpy() if corpus.structures else np.arange(len(usable))
+        by_scaffold = self.settings["split"] == "scaffold"
+        if by_scaffold:
+            if not corpus.structures or self.settings["split_column"]:
+                raise InputError(
+                    "--data.split scaffold needs SMILES or an SD file, and no split column."
+                )
+            groups = np.array([scaffold(corpus.molecule(i)) for i in usable.tolist()])
         if name := self.settings["split_column"] or corpus.split_column:
             column = corpus.table[find_column(corpus.table, name, "--data.split_column")]
             split = splits.column_split(
                 column.iloc[corpus.graphs.rows[usable].numpy()], groups, seed
             )
         else:
-            split = splits.random_split(groups, seed)
+            split = splits.random_split(groups, seed, large_first=by_scaffold)
         return {part: usable[index] for part, index in split.items()}
 
     def fit_schema(self) -> Schema:
         labels = self._infer_labels()
         graphs, usable, digest = self._labelled(labels)
-        split = self._split(usable)
+        corpus, hashes = self.corpus, graph_hashes(graphs)
+        if corpus.structures:
+            self._note_conflicts(graphs, hashes)
+        split = self._split(usable, hashes)
         splits.check_split(split, graphs.y, labels)
         labels.fit_scale(graphs.y[split["train"]])
         options = (self.settings[key] for key in ("structure", "standardise", "edge_features"))
         featuriser, self.instances = Featuriser.fit(graphs, split["train"], *options)
-        trained_on = graph_hashes(graphs)[split["train"]]
-        kind, vocabulary = self.corpus.kind, self.corpus.vocabulary
-        self.schema = Schema(kind, False, labels, featuriser, vocabulary, digest, split, trained_on)
+        self.schema = Schema(
+            corpus.kind,
+            False,
+            labels,
+            featuriser,
+            corpus.vocabulary,
+            digest,
+            split,
+            hashes[split["train"]],
+        )
+        if corpus.elements is not None:
+            seen = corpus.elements[graphs.origin[torch.isin(graphs.batch, split["train"])].numpy()]
+            self.schema.elements = np.unique(seen).tolist()
         return self.schema
 
-    def adopt(self, schema: Schema, allow_other: bool = False) -> bool:
+    def adopt(self, schema: Schema) -> bool:
         if "corpus" not in vars(self) or self.corpus.vocabulary != schema.vocabulary:
             self.corpus = self.read(schema.vocabulary)
         graphs, usable, digest = self._labelled(schema.labels)
         is_own = digest == schema.fingerprint
-        if not is_own and not allow_other:
-            self._refuse_changed()
-        self.instances = schema.featuriser(graphs)
+        if not is_own:
+            self._check_may_differ()
+        self.instances = self.unlabelled(self.corpus, schema).with_(y=graphs.y)
         self.schema = (
             schema
             if is_own
@@ -145,6 +199,5 @@ class GraphDataModule(DataModule):
         return self.instances.y[index]
 
     def overlap_with_training(self) -> int:
-        """How many test graphs the model was trained on."""
         hashes = graph_hashes(self.corpus.graphs)[self.schema.split["test"]]
         return int(torch.isin(hashes, self.schema.trained_on).sum())

@@ -117,6 +117,10 @@ class Graphs:
         """(2E, edge features), in the order of `edge_index`."""
         return self.pair_attr.repeat(2, 1)
 
+    def sizes(self, index: Tensor) -> Tensor:
+        """Of the given graphs, in nodes plus edges."""
+        return self.node_counts[index] + self.edge_counts[index]
+
     def edges_of(self, index: Tensor) -> Tensor:
         """The positions of the given graphs' edges."""
         return ranges(self.edge_ptr[index], self.edge_counts[index])
@@ -141,6 +145,14 @@ class Graphs:
             origin=self.origin.index_select(0, nodes),
             centre=None if self.centre is None else self.centre[index],
         )
+
+    def renumbered(self, number: Tensor) -> "Graphs":
+        """One graph, with node i moved to place number[i]."""
+        order = number.argsort()
+        moved, _ = Graphs.from_edges(
+            self.x[order], number[self.pairs], self.node_counts, self.pair_attr, self.truth
+        )
+        return moved.with_(origin=self.origin[order])
 
     def with_(self, **changes: Any) -> "Graphs":
         return replace(self, **changes)

@@ -155,6 +155,17 @@ class Labels:
         """Labels (G, targets) as the model is trained on them."""
         return y if self.classes else (y - y.new_tensor(self.mean)) / y.new_tensor(self.scale)
 
+    def reported(self, out: Tensor, original: Tensor) -> Tensor:
+        """(G, targets): the value, or the probability of the positive class.
+
+        Without a positive class, that of the class which `original` predicts.
+        """
+        if not self.classes:
+            return out[..., 0]
+        positive = torch.tensor(self.positive, device=out.device)
+        chosen = torch.where(positive < 0, original.argmax(-1), positive)
+        return out.softmax(-1).gather(-1, chosen[..., None])[..., 0]
+
     def unscaled(self, out: Tensor) -> Tensor:
         """Raw outputs (G, targets * width) as (G, targets, width) logits, or values in their units."""
         out = out.reshape(len(out), len(self.targets), self.width)

@@ -1,7 +1,7 @@
 """What a model must remember about its data."""
 
 import hashlib
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import torch
@@ -24,6 +24,7 @@ class Schema:
     fingerprint: str
     split: Split
     trained_on: Tensor  # `graph_hashes` of the training set
+    elements: list[str] = field(default_factory=list)  # in the training molecules
 
     @property
     def outputs(self) -> int:
@@ -54,7 +55,7 @@ def fingerprint(*tensors: Tensor) -> str:
     return digest.hexdigest()
 
 
-def graph_hashes(graphs: Graphs, rounds: int = 3) -> Tensor:
+def graph_hashes(graphs: Graphs, rounds: int = 8) -> Tensor:
     """(G,) Weisfeiler-Lehman hashes: equal for the same graph, however its nodes are numbered."""
 
     def mix(value: Tensor) -> Tensor:

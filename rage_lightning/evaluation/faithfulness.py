@@ -10,6 +10,7 @@ from rage_lightning.data.labels import Labels
 from rage_lightning.evaluation.scores import Scores, prediction_scores
 
 TOP_SHARE = 0.2
+FLAT_SPREAD = 0.01
 
 
 def top_edges(score: Tensor, graphs: Graphs, share: float, shuffle: Tensor) -> Tensor:
@@ -61,3 +62,26 @@ def faithfulness_scores(results: dict[str, Tensor], labels: Labels) -> Scores:
         f"no_edges_{headline}": blind[headline],
         "no_edges_change": change("no_edges"),
     }
+
+
+def health_warnings(scores: Scores) -> list[str]:
+    """Signs that the explanations should not be trusted."""
+    known = {name.split("/")[-1]: value for name, value in scores.items() if value is not None}
+    if known.get("influence_spread", 1) < FLAT_SPREAD:
+        return [
+            "All edges have nearly the same influence, so their ranking means little. Train longer."
+        ]
+    # Each difference is positive when the top edges matter more than random ones.
+    margins = [
+        sign * (known[name] - known[f"{name}_random"])
+        for name, sign in (
+            ("sufficiency", 1),
+            ("necessity", 1),
+            ("sufficiency_change", -1),
+            ("necessity_change", 1),
+        )
+        if name in known
+    ]
+    if margins and max(margins) <= 0:
+        return ["The top edges matter no more than random ones. Do not rely on the explanations."]
+    return []

@@ -84,7 +84,7 @@ class RAGE(Explaining):
     default_epochs = 60
 
     edge_share: float | None = 0.25
-    backbone: Backbone = "gcn"
+    backbone: Backbone = "sum"
     explainer_backbone: Backbone = "sum"
     hidden_channels: int = 64
     num_layers: int = 3
@@ -93,6 +93,7 @@ class RAGE(Explaining):
     dropout: float = 0.3
     noise: float = 1.0
     context: float = 0.0
+    decoys: float = 0.0
     share_penalty: float = 0.03
     l1: float = 0.0
     bilevel: bool = True
@@ -210,6 +211,12 @@ class RAGE(Explaining):
         z = add_context(
             sample_influence(logits, self.noise), graphs.edge_graph, len(graphs), self.context
         )
+        if self.decoys:
+            chosen = torch.arange(len(graphs), device=z.device) < self.decoys * len(graphs) / 2
+            rate = torch.randn(len(graphs), device=z.device) * 1.5 + 1
+            z = torch.where(
+                chosen[graphs.edge_graph], sample_influence(rate[graphs.edge_graph] * 2, 2), z
+            )
         prediction = self._support_loss(graphs, z) if self.bilevel else self._loss(graphs, z)
         per_edge = self.l1 * logits.sigmoid()
         if share is not None:
@@ -267,6 +274,9 @@ class RAGE(Explaining):
     def _predict(self, graphs: Graphs, z: Tensor) -> Tensor:
         return self.predictor.read_out(*weighted(self.predictor, graphs, z))
 
+    def predict_keeping(self, graphs: Graphs, influence: Tensor, keep: Tensor) -> Tensor:
+        return self.schema.labels.unscaled(self._predict(graphs, influence * keep))
+
     def infer(self, graphs: Graphs) -> Inference:
         labels, z = self.schema.labels, self.explainer(graphs).sigmoid()
         out, loss = self._predict(graphs, z), None
@@ -276,7 +286,6 @@ class RAGE(Explaining):
             out=labels.unscaled(out),
             influence=z,
             node_influence=node_influence(graphs.edge_index, z.repeat(2), len(graphs.x)),
-            predict=lambda keep: labels.unscaled(self._predict(graphs, z * keep)),
             loss=loss,
         )
 

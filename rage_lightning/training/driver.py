@@ -26,15 +26,15 @@ class PhaseDriver(Checkpoint):
     Being a Checkpoint makes Lightning call it last, once validation and EarlyStopping have run.
     """
 
-    def __init__(self, write: bool = True) -> None:
-        self.write = write
+    def __init__(self, write: bool = True, folder: Path | None = None) -> None:
+        self.write, self.given_folder = write, folder
         self.best_model_path = ""  # what `trainer.test(ckpt_path="best")` reads
 
     def on_fit_start(self, trainer: Trainer, method: Any) -> None:
         self.max_epochs = -1 if trainer.max_epochs is None else trainer.max_epochs
         method.phases = method.plan(sys.maxsize if self.max_epochs < 0 else self.max_epochs)
         self.main = [phase.name for phase in method.phases].index(MAIN)
-        self.folder = trainer.strategy.broadcast(self._choose_folder(trainer))
+        self.folder = self.given_folder or trainer.strategy.broadcast(self._choose_folder(trainer))
         self.best_model_path = str(self.folder / BEST) if self.write else ""
         schedule = method.schedule
         if schedule.phase == schedule.epoch == 0:
@@ -71,7 +71,10 @@ class PhaseDriver(Checkpoint):
         schedule, phase = method.schedule, method.phase
         is_best = schedule.record(phase, method.validation_loss)
         if is_best:
-            schedule.best_weights = copy.deepcopy(method.state_dict())
+            schedule.best_weights, schedule.final_scores = (
+                copy.deepcopy(method.state_dict()),
+                method.scores,
+            )
             if schedule.phase >= self.main:
                 self._save(trainer, BEST)
         stopped = (

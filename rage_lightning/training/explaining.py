@@ -1,5 +1,6 @@
 """The Python face of every explainer: PyG graphs in, PyG `Explanation` objects out."""
 
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import torch
@@ -8,8 +9,10 @@ from torch_geometric.explain import Explanation
 from torch_geometric.explain.algorithm import ExplainerAlgorithm
 from torch_geometric.explain.config import ExplanationType, MaskType
 
-from rage_lightning.data.batches import chunks
+from rage_lightning.data.batches import Instances, chunks
+from rage_lightning.data.corpus import Corpus
 from rage_lightning.data.graphs import Graphs
+from rage_lightning.data.readers.molecules import read_smiles
 from rage_lightning.data.readers.pyg import PyGGraphs, as_list, edges_of, pack
 from rage_lightning.errors import InputError
 from rage_lightning.training.method import Method, evaluating
@@ -31,6 +34,8 @@ def pack_batch(
 
 
 class Explaining(Method):
+    explains = True
+
     def require_trained(self) -> None:
         if not self.is_built:
             raise InputError(
@@ -38,8 +43,27 @@ class Explaining(Method):
             )
 
     @torch.no_grad()
-    def explain(self, graphs: PyGGraphs) -> list[Explanation]:
-        """One explanation per graph, computed in batches.
+    def _answers(
+        self, instances: Instances, index: Tensor
+    ) -> Iterator[tuple[Graphs, dict[str, Any]]]:
+        """Each batch, and the fields of its explanations, split by instance."""
+        with evaluating(self):
+            for piece in chunks(index, instances.sizes(index)):
+                graphs = instances.take(piece)
+                found = self.infer(graphs.to(self.device))
+                nodes, out = graphs.node_counts.tolist(), found.out.cpu()
+                fields = {
+                    "edge_mask": found.influence.cpu().split(graphs.edge_counts.tolist()),
+                    "node_mask": found.node_influence.cpu()[:, None].split(nodes),
+                    "prediction": self.as_output(out).split(1),
+                    "target": self.as_target(out).split(1),
+                }
+                if found.step is not None:
+                    fields["step"] = found.step.cpu().split(nodes)
+                yield graphs, fields
+
+    def explain(self, graphs: PyGGraphs | str | Iterable[str]) -> list[Explanation]:
+        """One explanation for each PyG graph or SMILES, computed in batches.
 
         Each has `edge_mask` (one influence per column of the graph's own `edge_index`; 0 for a
         self-loop), `node_mask` (nodes, 1), `prediction` as `forward` gives it, and `target`, the
@@ -49,41 +73,46 @@ class Explaining(Method):
         given = as_list(graphs)
         if not given:
             return []
+        if isinstance(given[0], str):
+            corpus = read_smiles(given)
+            packed = self.schema.featuriser(corpus.graphs)
+            return self.explain_rows(corpus, packed, torch.arange(len(given)))
         packed, place = pack(given)
-        packed = self.schema.featuriser(packed)
-        pieces = chunks(torch.arange(len(given)), packed.node_counts + packed.edge_counts)
-        answers = []
-        with evaluating(self):
-            for index in pieces:
-                found = self.infer(packed.take(index).to(self.device))
-                step = found.node_influence[:0] if found.step is None else found.step
-                answers.append(
-                    [t.cpu() for t in (found.out, found.influence, found.node_influence, step)]
-                )
-        out, influence, node_influence, step = (
-            torch.cat(parts) for parts in zip(*answers, strict=True)
-        )
-        edge_counts, node_counts = (
-            [edges_of(graph).size(1) for graph in given],
-            packed.node_counts.tolist(),
-        )
-        columns = {
-            "edge_mask": per_given_edge(influence, place).split(edge_counts),
-            "node_mask": node_influence[:, None].split(node_counts),
-            "prediction": self.as_output(out).split(1),
-            "target": self.as_target(out).split(1),
-        }
-        if len(step):
-            columns["step"] = step.split(node_counts)
+        batches = [
+            own
+            for _, own in self._answers(self.schema.featuriser(packed), torch.arange(len(given)))
+        ]
+        fields = {name: [value for own in batches for value in own[name]] for name in batches[0]}
+        influence = per_given_edge(torch.cat(fields["edge_mask"]), place)
+        fields["edge_mask"] = list(influence.split([edges_of(graph).size(1) for graph in given]))
         return [
             Explanation(
                 x=g.x,
                 edge_index=edges_of(g),
                 edge_attr=g.edge_attr,
-                **{k: v[i] for k, v in columns.items()},
+                **{k: v[i] for k, v in fields.items()},
             )
             for i, g in enumerate(given)
         ]
+
+    def explain_rows(
+        self, corpus: Corpus, instances: Instances, index: Tensor
+    ) -> list[Explanation]:
+        """Explanations of featurised instances, with their `row` and all that `draw` can use."""
+        explanations, positions = [], iter(index.tolist())
+        for graphs, fields in self._answers(instances, index):
+            names, starts = corpus.names_of(graphs), graphs.node_ptr.tolist()
+            for i, pairs in enumerate(graphs.pairs.split(graphs.edge_counts.tolist(), 1)):
+                own: dict[str, Any] = {name: values[i] for name, values in fields.items()}
+                nodes, pairs = slice(*starts[i : i + 2]), pairs - starts[i]
+                own |= {"edge_mask": own["edge_mask"].repeat(2), "row": int(graphs.rows[i])}
+                own |= {"x": graphs.x[nodes], "edge_index": torch.cat([pairs, pairs.flip(0)], 1)}
+                if graphs.centre is not None:
+                    own["centre"] = int(graphs.centre[i])
+                if graphs.centre is not None or corpus.node_names is not None:
+                    own["node_names"] = names[nodes].tolist()
+                explanations.append(Explanation(**own, **corpus.depiction(next(positions))))
+        return explanations
 
     def as_output(self, out: Tensor) -> Tensor:
         """(G, classes) logits, or (G, targets) values. Several class targets stay (G, targets, classes)."""

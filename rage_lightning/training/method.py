@@ -4,9 +4,10 @@ import inspect
 import time
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -34,7 +35,6 @@ class Inference:
     out: Tensor  # (G, targets, width): logits, or values in their own units
     influence: Tensor  # (E,) in [0, 1]
     node_influence: Tensor  # (N,)
-    predict: Callable[[Tensor], Tensor]  # `out` when only the marked edges (E,) count
     loss: Tensor | None = None  # (G,) what validation minimises
     step: Tensor | None = None  # (N,) when each node joined a grown subgraph, or -1
 
@@ -55,6 +55,7 @@ class Method(LightningModule, ABC):
     """Subclasses are dataclasses, whose fields are their options."""
 
     default_epochs: ClassVar[int]
+    explains: ClassVar[bool] = False
     schedule: Schedule
     phases: Sequence[Phase]  # set when `fit` starts
     schema: Schema
@@ -81,6 +82,10 @@ class Method(LightningModule, ABC):
     @abstractmethod
     def infer(self, graphs: Graphs) -> Inference:
         """Predict and explain featurised graphs, deterministically and whatever the batch."""
+
+    @abstractmethod
+    def predict_keeping(self, graphs: Graphs, influence: Tensor, keep: Tensor) -> Tensor:
+        """`infer`'s `out` when only the marked edges (E,) count, with the influences held fixed."""
 
     def start_phase(self, name: str) -> None:
         """Called once the previous phase's best weights are loaded."""
@@ -118,12 +123,15 @@ class Method(LightningModule, ABC):
                 f"--trainer.precision {self.trainer.precision} is not supported: these small networks "
                 "gain no speed from it, and their gradients need 32 bits. Leave it at 32-true."
             )
+        self.attach(self.data, self.trainer.strategy.broadcast(torch.initial_seed()))
+
+    def attach(self, data: DataModule, seed: int) -> None:
+        """Build a new model for the data, or have the data read as a trained model expects it."""
         if not self.is_built:
-            self.schema = self.data.fit_schema()
-            self.schedule = Schedule(seed=self.trainer.strategy.broadcast(torch.initial_seed()))
+            self.schema, self.schedule = data.fit_schema(), Schedule(seed)
             self.build()
-        elif not self.data.serves(self.schema):
-            self.data.adopt(self.schema)
+        elif not data.serves(self.schema):
+            data.adopt(self.schema)
 
     def configure_callbacks(self) -> list[Callback]:
         has_driver = any(isinstance(c, PhaseDriver) for c in self.trainer.callbacks)  # type: ignore[attr-defined]
@@ -205,7 +213,9 @@ class Method(LightningModule, ABC):
         if found.loss is not None:
             results["loss"] = found.loss
         if with_ablations:
-            results |= ablations(found.predict, found.influence, graphs)
+            results |= ablations(
+                partial(self.predict_keeping, graphs, found.influence), found.influence, graphs
+            )
         self._batch_results.append({name: tensor.cpu() for name, tensor in results.items()})
 
     def _score(self, part: str) -> None:
@@ -271,26 +281,24 @@ class Method(LightningModule, ABC):
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         entry = checkpoints.own_entry(checkpoint)
-        schema = Schema.from_plain(entry["schema"])
         if not self.is_built:
-            self.schema = schema
+            self.schema = Schema.from_plain(entry["schema"])
             self.build()
         elif self._trainer is not None:
-            self._check_matches(entry, schema)
+            self.schedule.seed = entry["schedule"]["seed"]
+            self.check_resumes(entry, self.data)
         self.schedule = Schedule(**entry["schedule"])
 
-    def _check_matches(self, entry: dict[str, Any], schema: Schema) -> None:
+    def check_resumes(self, entry: dict[str, Any], data: DataModule) -> None:
         """Refuse to go on from a checkpoint that other settings or other data made."""
+        ignored = {"path": None}
         changes = differences("model", entry["model"]["settings"], self.settings)
+        changes += differences("data", entry["data"]["settings"] | ignored, data.settings | ignored)
         if entry["model"]["class"] != type(self).__name__:
             changes = [f"--model was {entry['model']['class']} and is now {type(self).__name__}"]
-        if self.trainer.state.fn == "fit":
-            changes += differences(
-                "data",
-                entry["data"]["settings"] | {"path": None},
-                self.data.settings | {"path": None},
-            )
-        if not changes and not schema.has_data_of(self.schema):
+        if (seed := entry["schedule"]["seed"]) != self.schedule.seed:
+            changes.append(f"--seed_everything was {seed} and is now {self.schedule.seed}")
+        if not changes and not Schema.from_plain(entry["schema"]).has_data_of(self.schema):
             changes = ["the data has changed"]
         if changes:
             raise InputError(

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 MAIN = "main"
@@ -27,6 +27,9 @@ class Schedule:
     best_loss: float = math.inf
     best_weights: dict[str, Any] | None = None
     waited: int = 0
+    final_scores: dict[str, float | None] = field(
+        default_factory=dict
+    )  # of the latest best weights
     # The whole state at the end of a main phase that more epochs could continue.
     after_main: dict[str, Any] | None = None
 
@@ -49,10 +52,5 @@ class Schedule:
         self.phase = next(
             (i for i in range(position, len(phases)) if phases[i].epochs), len(phases)
         )
-        self.epoch, self.step, self.waited, self.best_loss, self.best_weights = (
-            0,
-            0,
-            0,
-            math.inf,
-            None,
-        )
+        self.epoch = self.step = self.waited = 0
+        self.best_loss, self.best_weights = math.inf, None

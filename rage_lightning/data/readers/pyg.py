@@ -1,6 +1,7 @@
 """Graphs held in memory as PyG objects."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -14,15 +15,10 @@ from rage_lightning.errors import InputError
 PyGGraphs = Data | Iterable[Data]
 
 
-def as_list(graphs: PyGGraphs) -> list[Data]:
+def as_list(graphs: PyGGraphs | str | Iterable[str]) -> list[Any]:
     if isinstance(graphs, Batch):
         return graphs.to_data_list()
-    graphs = [graphs] if isinstance(graphs, Data) else list(graphs)
-    if not all(isinstance(graph, Data) for graph in graphs):
-        raise InputError(
-            "Graphs must be torch_geometric.data.Data objects, in a list or a dataset."
-        )
-    return graphs
+    return [graphs] if isinstance(graphs, Data | str) else list(graphs)
 
 
 def edges_of(graph: Data) -> Tensor:
@@ -58,6 +54,10 @@ def _refuse(faulty: Tensor, counts: list[int], fault: str) -> None:
 
 def pack(graphs: list[Data]) -> tuple[Graphs, Tensor]:
     """See `Graphs.from_edges`. `edge_weight` becomes an edge feature; `edge_mask` is the truth."""
+    if not all(isinstance(graph, Data) for graph in graphs):
+        raise InputError(
+            "Graphs must be torch_geometric.data.Data objects, in a list or a dataset."
+        )
     edges = [edges_of(graph) for graph in graphs]
     nodes, edge_counts = [graph.num_nodes or 0 for graph in graphs], [e.size(1) for e in edges]
     if not graphs or 0 in nodes:

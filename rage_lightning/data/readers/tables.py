@@ -7,10 +7,13 @@ import csv
 import gzip
 import io
 import zipfile
+import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -26,7 +29,7 @@ def suffix_of(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def open_binary(path: Path) -> io.BufferedIOBase:
+def open_binary(path: Path) -> Any:
     return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
 
 
@@ -54,7 +57,7 @@ def _separator(sample: list[str]) -> str:
 
 
 def _text_rows(path: Path) -> Iterator[Row]:
-    with io.TextIOWrapper(open_binary(path), encoding="utf-8-sig", newline="") as file:  # type: ignore[type-var]
+    with io.TextIOWrapper(open_binary(path), encoding="utf-8-sig", newline="") as file:
         sample = list(islice(file, SAMPLE_LINES))
         if sample and sample[0].lower().startswith("sep="):  # Excel's hint
             sample[0] = "\n"
@@ -62,7 +65,9 @@ def _text_rows(path: Path) -> Iterator[Row]:
 
 
 def _excel_rows(path: Path) -> Iterator[Row]:
-    sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=str, keep_default_na=False)
+    sheets = pd.read_excel(
+        path, sheet_name=None, header=None, dtype=str, keep_default_na=False, engine="openpyxl"
+    )
     filled = {name: sheet for name, sheet in sheets.items() if len(sheet) > 1}
     if len(filled) > 1:
         raise InputError(
@@ -72,16 +77,27 @@ def _excel_rows(path: Path) -> Iterator[Row]:
         yield from _filled(enumerate(sheet.fillna("").to_numpy().tolist(), 1))
 
 
-def read_rows(path: Path) -> Iterator[Row]:
-    """The line number and cells of each row that is not empty."""
+@contextmanager
+def reading_errors(path: Path) -> Iterator[None]:
     try:
-        yield from _excel_rows(path) if suffix_of(path) == ".xlsx" else _text_rows(path)
+        yield
     except UnicodeDecodeError as error:
         raise InputError(
             f"{path} is not UTF-8 text. Save it as 'CSV UTF-8' or as .xlsx."
         ) from error
-    except (OSError, EOFError, csv.Error, zipfile.BadZipFile) as error:
-        raise InputError(f"{path} cannot be read as a table: {error}") from error
+    except (OSError, EOFError, csv.Error, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"{path} cannot be read: {error}") from error
+
+
+def read_rows(path: Path) -> Iterator[Row]:
+    """The line number and cells of each row that is not empty."""
+    with reading_errors(path):
+        yield from _excel_rows(path) if suffix_of(path) == ".xlsx" else _text_rows(path)
+
+
+def place(label: object) -> str:
+    """A table's index label for a message: a line number, or a name in a file without lines."""
+    return label if isinstance(label, str) else f"line {label}"
 
 
 def _header_position(sample: list[Row]) -> int:

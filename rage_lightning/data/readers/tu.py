@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
@@ -12,6 +13,7 @@ from rage_lightning.data.graphs import Graphs
 from rage_lightning.errors import InputError
 
 MAX_CATEGORIES = 10_000
+MUTAGENICITY_ELEMENTS = np.array("C O Cl H N F Br S P I Na K Li Ca".split())  # noqa: SIM905
 
 
 def find_tu(folder: Path) -> Path | None:
@@ -93,6 +95,11 @@ def read_tu(edge_file: Path, vocabulary: dict[str, list[str]]) -> Corpus:
         if files.name == "Mutagenicity":  # class 0 is the mutagen, and the groups explain only that
             corpus.positive_label = "0"
             graphs.truth &= y[graphs.edge_graph] == 0
+            if graphs.x.size(1) == len(MUTAGENICITY_ELEMENTS):
+                corpus.kind, corpus.elements = (
+                    "molecule",
+                    MUTAGENICITY_ELEMENTS[graphs.x.argmax(1).numpy()],
+                )
         return corpus
     table = numbered_table(graph=range(1, len(graphs) + 1))
     if files.has("graph_attributes"):

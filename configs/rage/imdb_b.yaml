@@ -1,0 +1,3 @@
+# The genre of an actor's collaboration network. Downloaded, unless --data.path is given.
+data:
+  name: IMDB-BINARY
