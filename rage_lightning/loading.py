@@ -8,11 +8,17 @@ from rage_lightning.data.base import DataModule
 from rage_lightning.errors import InputError
 from rage_lightning.nn.backbones import BUILT_IN
 from rage_lightning.settings import differences
-from rage_lightning.training.checkpoints import own_entry, read_checkpoint
+from rage_lightning.training.checkpoints import KEY, own_entry, read_checkpoint
 
 # Options whose value may be imported. A checkpoint's word is taken only for the built-in names.
 CLASS_OPTIONS = ("backbone", "explainer_backbone", "target")
 PER_FILE = ("path", "smiles_column", "truth_smarts", "batch_size", "instances")
+
+
+def _names_a_class(option: str, value: Any) -> bool:
+    if option == "target":  # the model of a .ckpt target is stored along with its explainer
+        return value is not None and not str(value).lower().endswith(".ckpt")
+    return value not in (None, *BUILT_IN)
 
 
 def _own_class(name: str) -> Any:
@@ -25,23 +31,28 @@ def _own_class(name: str) -> Any:
     return found
 
 
-def model_from(checkpoint: dict[str, Any], supplied: dict[str, Any]) -> Any:
-    stored = own_entry(checkpoint)["model"]
+def blank_model(entry: dict[str, Any], supplied: dict[str, Any]) -> Any:
+    """The model that a checkpoint's entry describes, without its weights."""
+    stored = entry["model"]
     settings = stored["settings"]
-    foreign = [option for option in CLASS_OPTIONS if settings.get(option) not in (None, *BUILT_IN)]
+    foreign = [option for option in CLASS_OPTIONS if _names_a_class(option, settings.get(option))]
     for option in set(foreign) - set(supplied):
         raise InputError(
             f"This model uses your own {option}, {settings[option]}, and a checkpoint never imports code. "
             f"Supply it again: load(path, {option}=...) or --model.{option}."
         )
-    if conflicts := differences(
-        "model", settings, {k: v for k, v in supplied.items() if k not in foreign}
-    ):
+    fixed = {name: v for name, v in supplied.items() if name not in (*foreign, "target_weights")}
+    if conflicts := differences("model", settings, fixed):
         raise InputError(
             f"The checkpoint fixes the model's options: {'; '.join(conflicts)}. Leave that out."
         )
     model = _own_class(stored["class"])(**settings | supplied)
-    model.on_load_checkpoint(checkpoint)
+    model.on_load_checkpoint({KEY: entry})
+    return model
+
+
+def model_from(checkpoint: dict[str, Any], supplied: dict[str, Any]) -> Any:
+    model = blank_model(own_entry(checkpoint), supplied)
     try:
         model.load_state_dict(checkpoint["state_dict"])
     except RuntimeError as error:

@@ -13,9 +13,11 @@ from rage_lightning.errors import InputError, listing
 def _plain(value: Any) -> Any:
     if isinstance(value, os.PathLike):
         return os.fspath(value)
-    if isinstance(value, list | tuple):
+    if hasattr(value, "tolist"):  # NumPy's and torch's
+        return value.tolist()
+    if isinstance(value, list | tuple | range):
         return [_plain(item) for item in value]
-    return value.item() if isinstance(value, np.generic) else value
+    return value
 
 
 def constructor_settings(

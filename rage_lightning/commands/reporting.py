@@ -65,7 +65,7 @@ def report(
     is_own = data.adopt(model.schema)
     if plain and not (is_own and isinstance(model, RAGE)):
         raise InputError("--plain needs a RAGE checkpoint and the data that it was trained on.")
-    everything, tested, scores = data.every_instance, data.schema.split["test"], {}
+    everything, tested, scores = data.instances.explained, data.part("test"), {}
     if len(tested):
         trainer.test(model, data, verbose=False)
         scores[type(model).__name__] = model.scores

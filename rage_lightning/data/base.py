@@ -3,21 +3,24 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import torch
 from lightning import LightningDataModule
 from torch import Tensor
 
-from rage_lightning.data import sources
+from rage_lightning.data import sources, splits
 from rage_lightning.data.batches import EvaluationBatches, Instances, TrainingBatches, chunks
 from rage_lightning.data.corpus import Corpus, Piece, Reading
+from rage_lightning.data.features import Featuriser
+from rage_lightning.data.graphs import Graphs
 from rage_lightning.data.labels import Labels
 from rage_lightning.data.readers.tables import find_column, match_column, place
-from rage_lightning.data.schema import Schema
+from rage_lightning.data.schema import Given, Schema, fingerprint
 from rage_lightning.errors import InputError, listing
 
 BatchSize = int | Literal["auto", "full"]
@@ -30,6 +33,7 @@ LISTED_ROWS = 20
 class DataModule(LightningDataModule, ABC):
     """A model calls `fit_schema` if it is new, or `adopt` if it was trained before."""
 
+    on_nodes: ClassVar[bool] = False
     schema: Schema
     instances: Instances  # featurised and labelled
     notes: dict[int, str]  # by row: why it has no usable label
@@ -48,8 +52,22 @@ class DataModule(LightningDataModule, ABC):
         """The data, with its features lined up with the vocabulary."""
 
     @abstractmethod
-    def unlabelled(self, corpus: Corpus, schema: Schema) -> Instances:
-        """A piece of new data, featurised for a trained model."""
+    def hold(self, corpus: Corpus, featurised: Graphs, schema: Schema) -> Instances:
+        """The corpus's graphs as instances."""
+
+    @property
+    @abstractmethod
+    def _rows(self) -> Tensor:
+        """Each instance's row in the table."""
+
+    def unlabelled(self, corpus: Corpus, schema: Schema, **labels: Tensor) -> Instances:
+        """New data, featurised for a trained model."""
+        if schema.on_nodes != self.on_nodes:
+            needed = "NodeDataModule" if schema.on_nodes else "GraphDataModule"
+            raise InputError(f"This model needs a {needed}.")
+        if schema.elements and corpus.elements is None and not self.in_memory:
+            raise InputError(f"The model was trained on molecules, but {corpus.name} holds none.")
+        return self.hold(corpus, schema.featuriser(corpus.graphs).with_(**labels), schema)
 
     def read(self, vocabulary: dict[str, list[str]]) -> Corpus:
         return sources.whole(self.pieces(vocabulary))
@@ -62,16 +80,76 @@ class DataModule(LightningDataModule, ABC):
         ]
         return Reading(dict(vocabulary), reserved, **options)
 
-    @abstractmethod
-    def fit_schema(self) -> Schema:
-        """Read the data, split it, and fit labels and features on the training part."""
+    def _labelled(self, labels: Labels) -> tuple[Tensor, Tensor, str]:
+        """The instances' labels, the positions of those that have one, and a fingerprint of it all."""
+        graphs, y = self.corpus.graphs, self._encode(labels)[self._rows]
+        content = graphs.x, graphs.pairs, graphs.pair_attr, graphs.node_ptr, y.nan_to_num(-torch.pi)
+        return y, (~y.isnan()).any(1).nonzero()[:, 0], fingerprint(*content)
 
-    @abstractmethod
+    def _groups(self, usable: Tensor) -> np.ndarray:
+        """Instances of one group stay on one side of a split that we make."""
+        return np.arange(len(usable))
+
+    def _split(self, usable: Tensor) -> splits.Split:
+        corpus, seed, groups = self.corpus, self.settings["split_seed"], self._groups(usable)
+        if name := self.settings["split_column"] or corpus.split_column:
+            column = corpus.table[find_column(corpus.table, name, "--data.split_column")]
+            split = splits.column_split(column.iloc[self._rows[usable].numpy()], groups, seed)
+        else:
+            split = splits.random_split(groups, seed, self.settings.get("split") == "scaffold")
+        return {part: usable[index] for part, index in split.items()}
+
+    def fit_schema(
+        self, given: Given | None = None, auto_structure: bool = True, hops: int = 0
+    ) -> Schema:
+        """Read the data, split it, and fit labels and features on the training part.
+
+        With `given` ones, the data needs no labels.
+        """
+        if given is not None:
+            self._follow(given.vocabulary)
+        corpus, labels = self.corpus, given.labels if given else self.infer_labels()
+        y, usable, digest = self._labelled(labels)
+        split = self._split(usable if len(usable) or not given else torch.arange(len(y)))
+        if given is None:
+            splits.check_split(split, y, labels)
+            labels.fit_scale(y[split["train"]])
+            structure = self.settings["structure"]
+            featuriser, graphs = Featuriser.fit(
+                corpus.graphs,
+                torch.arange(1) if self.on_nodes else split["train"],
+                "none" if structure == "auto" and not auto_structure else structure,
+                self.settings["standardise"],
+                self.settings["edge_features"],
+            )
+        else:
+            featuriser, graphs = given.featuriser, given.featuriser(corpus.graphs)
+        self.schema = Schema(
+            self.on_nodes, labels, featuriser, corpus.vocabulary, digest, split, hops=hops
+        )
+        self.instances = self.hold(corpus, graphs.with_(y=y), self.schema)
+        return self.schema
+
+    def _follow(self, vocabulary: dict[str, list[str]]) -> None:
+        if "corpus" not in vars(self) or self.corpus.vocabulary != vocabulary:
+            self.corpus = self.read(vocabulary)
+
     def adopt(self, schema: Schema) -> bool:
         """Read the data as a trained model expects it, and say whether it is that model's own.
 
         Other data is refused, or with `may_differ` becomes one test set.
         """
+        self._follow(schema.vocabulary)
+        y, usable, digest = self._labelled(schema.labels)
+        is_own = digest == schema.fingerprint
+        if not is_own:
+            self._check_may_differ()
+        self.instances, self.schema = self.unlabelled(self.corpus, schema, y=y), schema
+        if not is_own:
+            split = {"train": usable[:0], "val": usable[:0], "test": usable}
+            explained = split | {"test": self.instances.explained} if schema.explained else {}
+            self.schema = replace(schema, split=split, explained=explained)
+        return is_own
 
     def serves(self, schema: Schema) -> bool:
         return hasattr(self, "schema") and self.schema.featuriser is schema.featuriser
@@ -86,7 +164,7 @@ class DataModule(LightningDataModule, ABC):
     def corpus(self) -> Corpus:
         return self.read({})
 
-    def _infer_labels(self) -> Labels:
+    def infer_labels(self) -> Labels:
         corpus, wanted = self.corpus, self.settings["target"]
         names = [wanted] if isinstance(wanted, str) else wanted or corpus.targets
         if not names:
@@ -120,45 +198,60 @@ class DataModule(LightningDataModule, ABC):
                 "--output to use all rows of this one."
             )
 
-    @property
-    def batch_size(self) -> int:
-        size, train = self.settings["batch_size"], self.schema.split["train"]
+    def part(self, name: str) -> Tensor:
+        """The instances that the method trains, validates or tests on."""
+        return (self.schema.explained or self.schema.split)[name]
+
+    def batch_size(self, train: Tensor, usual: int | None = None) -> int:
+        size = self.settings["batch_size"]
         if size != "auto":
             return len(train) if size == "full" else size
         fitting = int(AUTO_BATCH_SIZE_LIMIT / self.instances.sizes(train).float().mean())
-        return int(np.clip(min(len(train) // STEPS_PER_EPOCH, fitting), *AUTO_BATCH_RANGE))
+        return int(np.clip(min(usual or len(train) // STEPS_PER_EPOCH, fitting), *AUTO_BATCH_RANGE))
 
     @property
     def _place(self) -> tuple[int, int]:
         return (self.trainer.global_rank, self.trainer.world_size) if self.trainer else (0, 1)
+
+    @property
+    def _phase(self) -> Any:
+        is_fitting = self.trainer is not None and self.trainer.state.fn == "fit"
+        return self.trainer.lightning_module.phase if self.trainer and is_fitting else None
 
     def evaluation_batches(self, index: Tensor) -> EvaluationBatches:
         return EvaluationBatches(
             self.instances, chunks(index, self.instances.sizes(index)), *self._place
         )
 
-    def train_dataloader(self) -> TrainingBatches:
-        return TrainingBatches(
-            self.instances, self.schema.split["train"], self.batch_size, *self._place
-        )
+    def labelled_batches(self, part: str) -> Any:
+        """For a phase that learns from labels or is judged by them."""
+        index = self.schema.split[part]
+        if part != "train":
+            return self.evaluation_batches(index)
+        return TrainingBatches(self.instances, index, self.batch_size(index), *self._place)
 
-    def val_dataloader(self) -> EvaluationBatches:
-        return self.evaluation_batches(self.schema.split["val"])
+    def train_dataloader(self) -> Any:
+        phase, index = self._phase, self.part("train")
+        if phase is None or phase.on_labels:
+            return self.labelled_batches("train")
+        size = self.batch_size(index, phase.batch_size)
+        return TrainingBatches(self.instances, index, size, *self._place, phase.steps)
+
+    def val_dataloader(self) -> Any:
+        if self._phase is not None and self._phase.on_labels:
+            return self.labelled_batches("val")
+        return self.evaluation_batches(self.part("val"))
 
     def test_dataloader(self) -> EvaluationBatches:
-        if not len(self.schema.split["test"]):
+        if not len(self.part("test")):
             raise InputError(
                 f"There are no test rows with a label in {listing(self.schema.labels.targets)}. "
                 "To score another file, give --data.path and --output."
             )
-        return self.evaluation_batches(self.schema.split["test"])
+        return self.evaluation_batches(self.part("test"))
 
     def predict_dataloader(self) -> EvaluationBatches:
-        return self.evaluation_batches(self.every_instance)
-
-    @property
-    def every_instance(self) -> Tensor:
-        return torch.arange(len(self.instances))
+        return self.evaluation_batches(self.instances.explained)
 
     @abstractmethod
     def overlap_with_training(self) -> int:

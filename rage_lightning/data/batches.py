@@ -15,16 +15,18 @@ EVALUATION_SIZE = 30_000
 
 
 class Instances(Protocol):
-    def __len__(self) -> int: ...
+    @property
+    def explained(self) -> Tensor:
+        """The positions of all that get a prediction."""
 
     def take(self, index: Tensor) -> Graphs: ...
 
     def sizes(self, index: Tensor) -> Tensor: ...
 
 
-def chunks(index: Tensor, sizes: Tensor) -> list[Tensor]:
-    """`index` in consecutive pieces of about `EVALUATION_SIZE`, given the size of each member."""
-    pieces = (sizes.cumsum(0) - sizes) // EVALUATION_SIZE
+def chunks(index: Tensor, sizes: Tensor, limit: int = EVALUATION_SIZE) -> list[Tensor]:
+    """`index` in consecutive pieces of about `limit`, given the size of each member."""
+    pieces = (sizes.cumsum(0) - sizes) // limit
     return list(index.split(pieces.unique_consecutive(return_counts=True)[1].tolist()))
 
 
@@ -40,12 +42,16 @@ class TrainingBatches:
     size: int
     rank: int = 0
     ranks: int = 1
+    steps: int | None = None  # so many random batches make an epoch, instead of one pass
 
     def __len__(self) -> int:
-        return math.ceil(len(self.index) / self.size)
+        return self.steps or math.ceil(len(self.index) / self.size)
 
     def __iter__(self) -> Iterator[Graphs]:
-        for batch in self.index[torch.randperm(len(self.index))].tensor_split(len(self)):
+        count = len(self.index)
+        wanted = self.steps * min(self.size, count) if self.steps else count
+        order = torch.cat([torch.randperm(count) for _ in range(math.ceil(wanted / count))])
+        for batch in self.index[order[:wanted]].tensor_split(len(self)):
             yield self.instances.take(batch[self.rank :: self.ranks])
 
 
@@ -65,3 +71,17 @@ class EvaluationBatches:
         own = self.pieces[self.rank :: self.ranks]
         for index in own + [torch.arange(0)] * (len(self) - len(own)):
             yield self.instances.take(index)
+
+
+@dataclass
+class Repeated:
+    """One batch, several times. Lightning would take a list for several loaders."""
+
+    graphs: Graphs
+    times: int
+
+    def __len__(self) -> int:
+        return self.times
+
+    def __iter__(self) -> Iterator[Graphs]:
+        return iter([self.graphs] * self.times)

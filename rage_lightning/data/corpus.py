@@ -44,6 +44,7 @@ class Corpus:
     task: Task | None = None
     positive_label: str | None = None
     split_column: str | None = None
+    explained: list[int] | None = None  # the nodes to explain
     vocabulary: dict[str, list[str]] = field(default_factory=dict)
     warnings: dict[int, str] = field(default_factory=dict)  # rows that are used, with a caveat
     remarks: list[str] = field(default_factory=list)  # on the whole file
@@ -70,7 +71,7 @@ class Corpus:
             return self.node_names[graphs.origin.numpy()]
         if graphs.centre is not None:
             return graphs.origin.numpy()
-        return (torch.arange(len(graphs.x)) - graphs.node_ptr[graphs.batch]).numpy()
+        return graphs.local_node.numpy()
 
 
 class Piece(NamedTuple):

@@ -59,6 +59,12 @@ class Featuriser:
             featuriser.edge_statistics = _standardisation(graphs.pair_attr[graphs.edges_of(train)])
         return featuriser, featuriser._scaled(graphs)
 
+    @classmethod
+    def unchanged(cls, graphs: Graphs) -> "Featuriser":
+        return cls(
+            graphs.x.size(1), graphs.pair_attr.size(1), node_features=max(graphs.x.size(1), 1)
+        )
+
     @property
     def inputs(self) -> int:
         return self.node_features + self.edge_features

@@ -1,7 +1,7 @@
 """The LightningDataModule for tasks with one label per graph."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from functools import cached_property
 from os import PathLike
 from typing import Any, Literal
 
@@ -10,17 +10,15 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from rage_lightning.data import sources, splits
+from rage_lightning.data import sources
 from rage_lightning.data.base import BatchSize, DataModule
 from rage_lightning.data.chemistry import scaffold
 from rage_lightning.data.corpus import Corpus, Piece, Task
-from rage_lightning.data.features import Featuriser, Structure
+from rage_lightning.data.features import Structure
 from rage_lightning.data.generators import add_random_edges
 from rage_lightning.data.graphs import Graphs
-from rage_lightning.data.labels import Labels
 from rage_lightning.data.readers.pyg import read_pyg
-from rage_lightning.data.readers.tables import find_column
-from rage_lightning.data.schema import Schema, fingerprint, graph_hashes
+from rage_lightning.data.schema import Given, Schema, graph_hashes
 from rage_lightning.errors import InputError, listing
 from rage_lightning.settings import check_ranges, constructor_settings
 
@@ -104,24 +102,16 @@ class GraphDataModule(DataModule):
             corpus.kind = "network" if corpus.structures else corpus.kind
         return iter([Piece(len(corpus.table), lambda: corpus)])
 
-    def unlabelled(self, corpus: Corpus, schema: Schema) -> Graphs:
-        if schema.kind != corpus.kind and "molecule" in (schema.kind, corpus.kind):
-            raise InputError(
-                f"The model was trained on {schema.kind}s, but {corpus.name} holds {corpus.kind}s."
-            )
-        return schema.featuriser(corpus.graphs)
+    @property
+    def _rows(self) -> Tensor:
+        return self.corpus.graphs.rows
 
-    def _labelled(self, labels: Labels) -> tuple[Graphs, Tensor, str]:
-        """The graphs, the positions of those with a label, and the fingerprint of it all."""
-        graphs = self.corpus.graphs.with_(y=self._encode(labels)[self.corpus.graphs.rows])
-        content = (
-            graphs.x,
-            graphs.pairs,
-            graphs.pair_attr,
-            graphs.node_ptr,
-            graphs.y.nan_to_num(-torch.pi),
-        )
-        return graphs, (~graphs.y.isnan()).any(1).nonzero()[:, 0], fingerprint(*content)
+    def hold(self, corpus: Corpus, featurised: Graphs, schema: Schema) -> Graphs:
+        return featurised
+
+    @cached_property
+    def _hashes(self) -> Tensor:
+        return graph_hashes(self.corpus.graphs)
 
     def _note_conflicts(self, graphs: Graphs, hashes: Tensor) -> None:
         """Both rows stay in use: repeated measurements may well differ."""
@@ -134,70 +124,33 @@ class GraphDataModule(DataModule):
             )
             self.corpus.warnings |= dict.fromkeys(rows.tolist(), note)
 
-    def _split(self, usable: Tensor, hashes: Tensor) -> splits.Split:
+    def _groups(self, usable: Tensor) -> np.ndarray:
         """Copies of a molecule stay together. Other data is cut as the RAGE paper cuts it."""
-        corpus, seed = self.corpus, self.settings["split_seed"]
-        groups = hashes[usable].numpy() if corpus.structures else np.arange(len(usable))
-        by_scaffold = self.settings["split"] == "scaffold"
-        if by_scaffold:
+        corpus = self.corpus
+        if self.settings["split"] == "scaffold":
             if not corpus.structures or self.settings["split_column"]:
                 raise InputError(
                     "--data.split scaffold needs SMILES or an SD file, and no split column."
                 )
-            groups = np.array([scaffold(corpus.molecule(i)) for i in usable.tolist()])
-        if name := self.settings["split_column"] or corpus.split_column:
-            column = corpus.table[find_column(corpus.table, name, "--data.split_column")]
-            split = splits.column_split(
-                column.iloc[corpus.graphs.rows[usable].numpy()], groups, seed
-            )
-        else:
-            split = splits.random_split(groups, seed, large_first=by_scaffold)
-        return {part: usable[index] for part, index in split.items()}
+            return np.array([scaffold(corpus.molecule(i)) for i in usable.tolist()])
+        return self._hashes[usable].numpy() if corpus.structures else super()._groups(usable)
 
-    def fit_schema(self) -> Schema:
-        labels = self._infer_labels()
-        graphs, usable, digest = self._labelled(labels)
-        corpus, hashes = self.corpus, graph_hashes(graphs)
+    def fit_schema(
+        self, given: Given | None = None, auto_structure: bool = True, hops: int = 0
+    ) -> Schema:
+        schema = super().fit_schema(given, auto_structure, hops)
+        corpus, graphs, train = self.corpus, self.instances, schema.split["train"]
+        schema.trained_on = self._hashes[train]
         if corpus.structures:
-            self._note_conflicts(graphs, hashes)
-        split = self._split(usable, hashes)
-        splits.check_split(split, graphs.y, labels)
-        labels.fit_scale(graphs.y[split["train"]])
-        options = (self.settings[key] for key in ("structure", "standardise", "edge_features"))
-        featuriser, self.instances = Featuriser.fit(graphs, split["train"], *options)
-        self.schema = Schema(
-            corpus.kind,
-            False,
-            labels,
-            featuriser,
-            corpus.vocabulary,
-            digest,
-            split,
-            hashes[split["train"]],
-        )
+            self._note_conflicts(graphs, self._hashes)
         if corpus.elements is not None:
-            seen = corpus.elements[graphs.origin[torch.isin(graphs.batch, split["train"])].numpy()]
-            self.schema.elements = np.unique(seen).tolist()
-        return self.schema
-
-    def adopt(self, schema: Schema) -> bool:
-        if "corpus" not in vars(self) or self.corpus.vocabulary != schema.vocabulary:
-            self.corpus = self.read(schema.vocabulary)
-        graphs, usable, digest = self._labelled(schema.labels)
-        is_own = digest == schema.fingerprint
-        if not is_own:
-            self._check_may_differ()
-        self.instances = self.unlabelled(self.corpus, schema).with_(y=graphs.y)
-        self.schema = (
-            schema
-            if is_own
-            else replace(schema, split={"train": usable[:0], "val": usable[:0], "test": usable})
-        )
-        return is_own
+            seen = corpus.elements[graphs.origin[torch.isin(graphs.batch, train)].numpy()]
+            schema.elements = np.unique(seen).tolist()
+        return schema
 
     def labels_of(self, index: Tensor) -> Tensor:
         return self.instances.y[index]
 
     def overlap_with_training(self) -> int:
-        hashes = graph_hashes(self.corpus.graphs)[self.schema.split["test"]]
+        hashes = self._hashes[self.schema.split["test"]]
         return int(torch.isin(hashes, self.schema.trained_on).sum())

@@ -9,6 +9,9 @@ import torch
 from torch import Tensor
 from torch_geometric.utils import cumsum, scatter
 
+NODE_FIELDS = ("x", "origin", "loops", "node_number")
+EDGE_FIELDS = ("pair_attr", "truth", "ways")
+
 
 def ranges(starts: Tensor, counts: Tensor) -> Tensor:
     """The concatenation of arange(start, start + count) for each pair."""
@@ -31,7 +34,13 @@ class Graphs:
     y: Tensor  # (G, targets): class numbers or values, NaN where missing
     rows: Tensor  # (G,) each graph's row in the input
     origin: Tensor  # (N,) each node's number in the input
-    centre: Tensor | None = None  # (G,) on node tasks, the explained node within its graph
+    # How a PyG graph listed its edges, so that a user's own model can be shown the same.
+    ways: Tensor | None = None  # (E, 2) how often from the smaller node, and from the larger
+    loops: Tensor | None = None  # (N,) self-loops
+    # On node tasks, where each graph is the neighbourhood of one node of a larger graph.
+    centre: Tensor | None = None  # (G,) that node, within its graph
+    node_number: Tensor | None = None  # (N,) in the larger graph
+    whole: Any = None  # the `Balls` that these were taken from
 
     @classmethod
     def from_edges(
@@ -41,6 +50,7 @@ class Graphs:
         node_counts: Tensor,
         edge_attr: Tensor | None = None,
         truth: Tensor | None = None,
+        as_given: bool = False,
     ) -> tuple["Graphs", Tensor]:
         """Pack edges given in any order and direction. Repeats merge, with their mean features.
 
@@ -70,6 +80,10 @@ class Graphs:
             rows=torch.arange(count, device=x.device),
             origin=torch.arange(nodes, device=x.device),
         )
+        if as_given:
+            ways = torch.bincount(2 * place + (source > target), minlength=2 * edges + 2)
+            graphs.ways = ways.view(-1, 2)[:edges].int()
+            graphs.loops = torch.bincount(source[source == target], minlength=nodes).int()
         return graphs, place
 
     @classmethod
@@ -83,7 +97,6 @@ class Graphs:
             pairs=torch.cat([p.pairs + start for p, start in zip(parts, starts, strict=True)], 1),
             node_ptr=cumsum(joined("node_counts")),
             edge_ptr=cumsum(joined("edge_counts")),
-            centre=None if parts[0].centre is None else joined("centre"),
         )
 
     def __len__(self) -> int:
@@ -117,9 +130,16 @@ class Graphs:
         """(2E, edge features), in the order of `edge_index`."""
         return self.pair_attr.repeat(2, 1)
 
+    @property
+    def explained(self) -> Tensor:
+        return torch.arange(len(self))
+
     def sizes(self, index: Tensor) -> Tensor:
         """Of the given graphs, in nodes plus edges."""
         return self.node_counts[index] + self.edge_counts[index]
+
+    def nodes_of(self, index: Tensor) -> Tensor:
+        return ranges(self.node_ptr[index], self.node_counts[index])
 
     def edges_of(self, index: Tensor) -> Tensor:
         """The positions of the given graphs' edges."""
@@ -128,23 +148,79 @@ class Graphs:
     def take(self, index: Tensor) -> "Graphs":
         """The graphs at the given positions, in that order."""
         node_counts, edge_counts = self.node_counts[index], self.edge_counts[index]
-        nodes, edges = ranges(self.node_ptr[index], node_counts), self.edges_of(index)
+        nodes, edges = self.nodes_of(index), self.edges_of(index)
         node_ptr = cumsum(node_counts)
         moved = (node_ptr[:-1] - self.node_ptr[index]).repeat_interleave(
             edge_counts, output_size=len(edges)
         )
-        return Graphs(
-            x=self.x.index_select(0, nodes),
+        return self.gathered(
+            nodes,
+            edges,
             pairs=torch.stack([end.index_select(0, edges) for end in self.pairs]) + moved,
-            pair_attr=self.pair_attr.index_select(0, edges),
-            truth=self.truth.index_select(0, edges),
             node_ptr=node_ptr,
             edge_ptr=cumsum(edge_counts),
             y=self.y[index],
             rows=self.rows[index],
-            origin=self.origin.index_select(0, nodes),
             centre=None if self.centre is None else self.centre[index],
         )
+
+    def gathered(self, nodes: Tensor | None, edges: Tensor, **structure: Any) -> "Graphs":
+        """The fields of the given nodes (None is all) and edges, in a new structure."""
+        picked = {
+            name: value.index_select(0, index)
+            for names, index in ((NODE_FIELDS, nodes), (EDGE_FIELDS, edges))
+            for name in names
+            if (value := getattr(self, name)) is not None and index is not None
+        }
+        return self.with_(**picked | structure)
+
+    def part(self, edges: Tensor, nodes: Tensor | None = None) -> "Graphs":
+        """The marked edges (E,), and all nodes or the marked ones (N,), which must hold their ends."""
+        kept = edges.nonzero()[:, 0]
+        pairs = torch.stack([end.index_select(0, kept) for end in self.pairs])
+        edge_ptr = torch.searchsorted(kept, self.edge_ptr)
+        if nodes is None:
+            return self.gathered(None, kept, pairs=pairs, edge_ptr=edge_ptr)
+        number = cumsum(nodes.long())
+        node_ptr = number[self.node_ptr]
+        return self.gathered(
+            nodes.nonzero()[:, 0],
+            kept,
+            pairs=number[pairs],
+            node_ptr=node_ptr,
+            edge_ptr=edge_ptr,
+            centre=None if self.centre is None else number[self.centres] - node_ptr[:-1],
+        )
+
+    @property
+    def centres(self) -> Tensor:
+        """(G,) the explained nodes, among all N."""
+        assert self.centre is not None
+        return self.node_ptr[:-1] + self.centre
+
+    @cached_property
+    def local_node(self) -> Tensor:
+        """(N,) each node's place within its graph."""
+        return torch.arange(len(self.x), device=self.x.device) - self.node_ptr[self.batch]
+
+    @cached_property
+    def local_edge(self) -> Tensor:
+        return torch.arange(len(self.truth), device=self.x.device) - self.edge_ptr[self.edge_graph]
+
+    def distances(self, sources: Tensor, limit: int, edges: Tensor | None = None) -> Tensor:
+        """(N,) hops from the source nodes, along all or the marked edges. Beyond `limit`, limit + 1."""
+        low, high = self.pairs if edges is None else self.pairs[:, edges]
+        reached = torch.zeros_like(self.origin, dtype=torch.bool).index_fill_(0, sources, True)
+        distance = (~reached).long()
+        for _ in range(limit):
+            crossing = (reached.index_select(0, low) ^ reached.index_select(0, high)).nonzero()[
+                :, 0
+            ]
+            if not len(crossing):
+                break
+            reached[low[crossing]] = reached[high[crossing]] = True
+            distance += ~reached
+        return distance.masked_fill_(~reached, limit + 1)
 
     def renumbered(self, number: Tensor) -> "Graphs":
         """One graph, with node i moved to place number[i]."""
@@ -160,5 +236,5 @@ class Graphs:
     def to(self, device: torch.device | str, **options: Any) -> "Graphs":
         tensors = {field.name: getattr(self, field.name) for field in fields(self)}
         return self.with_(
-            **{k: v.to(device, **options) for k, v in tensors.items() if v is not None}
+            **{k: v.to(device, **options) for k, v in tensors.items() if isinstance(v, Tensor)}
         )

@@ -10,7 +10,10 @@ from rage_lightning.errors import InputError
 
 Split = dict[str, Tensor]
 PARTS = ("train", "val", "test")
+UNUSED = "unused"
+EXPLAINER_VALIDATION = 128  # instances
 SPELLINGS = {
+    UNUSED: UNUSED,
     **dict.fromkeys(["train", "training"], "train"),
     **dict.fromkeys(["val", "valid", "validation", "dev"], "val"),
     **dict.fromkeys(["test", "testing"], "test"),
@@ -68,3 +71,18 @@ def check_split(split: Split, y: Tensor, labels: Labels) -> None:
                 "class" if labels.classes else "value",
             )
             raise InputError(f"The {title} split has only one {kind} of {target!r}. {remedy}")
+
+
+def explainer_split(instances: Tensor, labelled: Split, share: float | None, seed: int) -> Split:
+    """An explainer's own parts. It needs no labels, so it may validate on instances that it trains on.
+
+    A `share` of 1 is transductive, a lower one inductive, and None follows the labelled split.
+    """
+    if share is None and all(map(len, labelled.values())):
+        return labelled | {"val": labelled["val"][:EXPLAINER_VALIDATION]}
+    shuffled = instances[
+        torch.randperm(len(instances), generator=torch.Generator().manual_seed(seed))
+    ]
+    cut = max(1, round((share or 1) * len(instances)))
+    train, test = shuffled[:cut], shuffled[cut:] if cut < len(instances) else instances
+    return {"train": train, "val": train[:EXPLAINER_VALIDATION], "test": test.sort().values}

@@ -17,9 +17,10 @@ def top_edges(score: Tensor, graphs: Graphs, share: float, shuffle: Tensor) -> T
     """(E,) marks exactly ceil(share * edges) of each graph. `shuffle` orders tied edges."""
     order = shuffle[score[shuffle].argsort(descending=True, stable=True)]
     order = order[graphs.edge_graph[order].argsort(stable=True)]
-    rank = torch.arange(len(order), device=order.device) - graphs.edge_ptr[graphs.edge_graph]
     budget = (graphs.edge_counts * share - 1e-4).ceil()
-    return torch.zeros_like(graphs.truth).scatter_(0, order, rank < budget[graphs.edge_graph])
+    return torch.zeros_like(graphs.truth).scatter_(
+        0, order, graphs.local_edge < budget[graphs.edge_graph]
+    )
 
 
 def ablations(

@@ -2,7 +2,7 @@
 
 import pkgutil
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
@@ -11,6 +11,7 @@ from torch_geometric.nn import MessagePassing
 from rage_lightning.errors import InputError
 from rage_lightning.nn.layers import Attend, Foreign, Linear, NormReLU, Propagate
 
+BuiltIn = Literal["sum", "gcn", "gin", "gat"]
 Backbone = str | type[nn.Module]
 
 

@@ -111,6 +111,12 @@ class NormReLU(nn.Module):
         ).relu()
 
 
+def max_and_sum(h: Tensor, batch: Tensor, graphs: int) -> Tensor:
+    """Non-negative vectors (N, D) to (graphs, 2D): their maximum, and log(1 + their sum)."""
+    peak, summed = (scatter(h, batch, dim_size=graphs, reduce=how) for how in ("max", "sum"))
+    return torch.cat([peak, summed.log1p()], 1)
+
+
 class Pool(nn.Module):
     """Gated nodes (N, D) to graphs: their maximum, and on request log(1 + their sum) beside it."""
 
@@ -120,10 +126,9 @@ class Pool(nn.Module):
 
     def forward(self, h: Tensor, wiring: Wiring) -> Tensor:
         gated, graphs = h * wiring.gate[:, None], len(wiring.keep)
-        pooled = scatter(gated, wiring.batch, dim_size=graphs, reduce="max")
         if self.with_sum:
-            pooled = torch.cat([pooled, scatter(gated, wiring.batch, dim_size=graphs).log1p()], 1)
-        return pooled * wiring.keep
+            return max_and_sum(gated, wiring.batch, graphs) * wiring.keep
+        return scatter(gated, wiring.batch, dim_size=graphs, reduce="max") * wiring.keep
 
 
 class PairEnds(nn.Module):

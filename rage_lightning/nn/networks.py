@@ -1,6 +1,7 @@
 """Whole networks: a backbone, followed by a graph readout or by edge representations."""
 
 from collections.abc import Iterable
+from itertools import takewhile
 from typing import Literal
 
 import torch
@@ -8,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch_geometric.nn import MessagePassing
 
+from rage_lightning.data.graphs import Graphs
 from rage_lightning.errors import InputError
 from rage_lightning.nn.backbones import Backbone, backbone_name, backbone_stages, message_weights
 from rage_lightning.nn.layers import Linear, Pool, Propagate, Wiring, propagate
@@ -46,6 +48,24 @@ class Network(nn.Module):
         h = propagate(x, edge_index, weight, loop) if self.aggregates_input else x
         unused = x.new_empty(0)
         return h, Wiring(edge_index, weight, loop, unused, edge_index.new_empty(0), unused)
+
+
+class Encoder(Network):
+    """A backbone alone: packed graphs, and on request a weight (E,) for each edge, to vectors (N, width)."""
+
+    def __init__(
+        self,
+        backbone: Backbone,
+        inputs: int,
+        width: int,
+        depth: int,
+        tail: Iterable[nn.Module] = (),
+    ) -> None:
+        super().__init__(backbone, inputs, width, depth, tail)
+
+    def forward(self, graphs: Graphs, weight: Tensor | None = None) -> Tensor:
+        z = graphs.x.new_ones(2 * len(graphs.truth)) if weight is None else weight.repeat(2)
+        return self.stack(*self.wire(graphs.x, graphs.edge_index, z, graphs.edge_attr))
 
 
 def _in_range(index: Tensor, limit: int) -> bool:
@@ -128,6 +148,12 @@ class GraphPredictor(Network):
         return self.read_out(
             *self.prepare(x, edge_index, z, edge_attr, batch, int(batch.max()) + 1)
         )
+
+    def embed(self, h: Tensor, wiring: Wiring) -> Tensor:
+        """The node vectors that are pooled."""
+        for stage in takewhile(lambda stage: not isinstance(stage, Pool), self.stack):
+            h = stage(h, wiring)
+        return h
 
     def read_out(self, h: Tensor, wiring: Wiring) -> Tensor:
         if not self.port.is_watched:

@@ -9,7 +9,7 @@ from torch.nn import functional as F
 from rage_lightning.data.graphs import Graphs
 from rage_lightning.nn.backbones import Backbone
 from rage_lightning.nn.layers import PairEnds
-from rage_lightning.nn.networks import Network
+from rage_lightning.nn.networks import Encoder
 
 EDGE_MLP_WIDTH = 64
 NEWTON_STEPS = 8
@@ -17,7 +17,7 @@ SHIFT_MOMENTUM = 0.3
 NOISE_BOUND = 1e-6
 
 
-class EdgeExplainer(Network):
+class EdgeExplainer(Encoder):
     """g_Phi: the logit of z_ij = sigmoid(MLP([max(h_i, h_j); min(h_i, h_j)])), of shape (E,).
 
     Given a `share`, all logits of the batch move by one amount so that the mean influence equals
@@ -35,11 +35,8 @@ class EdgeExplainer(Network):
         )
         self.register_buffer("shift", torch.zeros(()))
 
-    def forward(self, graphs: Graphs, share: float | None = None) -> Tensor:
-        edge_index = graphs.edge_index
-        whole = graphs.x.new_ones(edge_index.size(1))
-        h, wiring = self.wire(graphs.x, edge_index, whole, graphs.edge_attr)
-        logits = self.mlp(self.stack(h, wiring))[:, 0]
+    def forward(self, graphs: Graphs, share: float | None = None) -> Tensor:  # type: ignore[override]
+        logits = self.mlp(super().forward(graphs))[:, 0]
         if share is None or not len(logits):
             return logits + self.shift
         shift = shift_to_share(logits, share, start=self.shift)

@@ -3,15 +3,12 @@
 import copy
 from dataclasses import dataclass
 from math import inf
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.optim.swa_utils import get_ema_multi_avg_fn
-from torch_geometric.utils import scatter
 
 from rage_lightning.data.graphs import Graphs
-from rage_lightning.errors import InputError
 from rage_lightning.nn.backbones import BUILT_IN, Backbone, backbone_name
 from rage_lightning.nn.gradient import LossGradient
 from rage_lightning.nn.networks import GraphPredictor, Readout, node_influence
@@ -25,7 +22,7 @@ from rage_lightning.rage.influence import (
 )
 from rage_lightning.rage.unroll import InnerOptimizer, InnerState, unroll
 from rage_lightning.settings import check_ranges
-from rage_lightning.training.explaining import Explaining, pack_batch
+from rage_lightning.training.explaining import Explaining
 from rage_lightning.training.method import Inference
 from rage_lightning.training.schedule import MAIN, Phase
 
@@ -138,10 +135,6 @@ class RAGE(Explaining):
         return {option: name for option, name in names.items() if name not in BUILT_IN}
 
     def build(self) -> None:
-        if self.schema.on_nodes:
-            raise InputError(
-                "RAGE predicts one label per graph. For node tasks use --model RGExplainer."
-            )
         inputs, size = self.schema.featuriser.inputs, (self.hidden_channels, self.num_layers)
         self.learner = Pair(
             EdgeExplainer(inputs, self.explainer_backbone, *size),
@@ -277,6 +270,12 @@ class RAGE(Explaining):
     def predict_keeping(self, graphs: Graphs, influence: Tensor, keep: Tensor) -> Tensor:
         return self.schema.labels.unscaled(self._predict(graphs, influence * keep))
 
+    def observe(self, graphs: Graphs, weight: Tensor) -> tuple[Tensor, Tensor]:
+        inputs = weighted(self.predictor, graphs, self.explainer(graphs).sigmoid() * weight)
+        return self.schema.labels.unscaled(self.predictor.read_out(*inputs)), self.predictor.embed(
+            *inputs
+        )
+
     def infer(self, graphs: Graphs) -> Inference:
         labels, z = self.schema.labels, self.explainer(graphs).sigmoid()
         out, loss = self._predict(graphs, z), None
@@ -303,11 +302,6 @@ class RAGE(Explaining):
         directions of an edge share their mean.
         """
         self.require_trained()
-        graphs, place = pack_batch(x, edge_index, batch, edge_attr)
-        graphs = self.schema.featuriser(graphs)
-        mask: Any = self.predictor.port.masked(
-            x.new_ones(len(place)) if edge_weight is None else edge_weight
-        )
-        mask = scatter(mask, place, dim_size=len(graphs.truth) + 1, reduce="mean")[:-1]
+        graphs, mask = self.masked_input(x, edge_index, batch, edge_attr, edge_weight)
         out = self._predict(graphs, self.explainer(graphs).sigmoid() * mask)
         return self.as_output(self.schema.labels.unscaled(out))

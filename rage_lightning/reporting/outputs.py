@@ -70,7 +70,7 @@ def _explanation_columns(
     edges: Columns = {"row": graphs.rows[graphs.edge_graph]}
     nodes: Columns = {"row": graphs.rows[graphs.batch]}
     if graphs.centre is not None:
-        explained = names[(graphs.node_ptr[:-1] + graphs.centre).numpy()]
+        explained = names[graphs.centres.numpy()]
         edges["node"] = explained[graphs.edge_graph.numpy()]
         nodes["explained_node"] = explained[graphs.batch.numpy()]
     source, target = names[graphs.pairs.numpy()]
@@ -103,7 +103,7 @@ def output_tables(
     method: "Method", corpus: Corpus, instances: Instances, first_row: int, effect: bool
 ) -> list[pd.DataFrame]:
     """Predictions, edges and nodes for a piece of a file that starts at `first_row`."""
-    labels, index = method.schema.labels, torch.arange(len(instances))
+    labels, index = method.schema.labels, instances.explained
     outs, rows, edges, nodes = [], [], [], []
     for piece in chunks(index, instances.sizes(index)) or [index]:
         graphs = instances.take(piece)
@@ -117,6 +117,9 @@ def output_tables(
     results = results.reindex(every)
     results.insert(0, "row", every)
     results["error"] = pd.Series(corpus.problems, every, dtype=str).fillna("")
+    results.loc[~every.isin(torch.cat(rows).numpy()) & (results["error"] == ""), "error"] = (
+        "not among the instances"
+    )
     if corpus.kind == "molecule":
         unseen = _unseen_elements(corpus, method.schema.elements)
         results["warning"] = pd.Series(unseen, every, dtype=str).fillna("")

@@ -16,9 +16,7 @@ class ExplanationPictures(Callback):
             from rage_lightning.reporting.pictures import draw  # matplotlib is slow to import
 
             data = method.data
-            shown = method.explain_rows(
-                data.corpus, data.instances, data.schema.split["val"][:PICTURES]
-            )
+            shown = method.explain_rows(data.corpus, data.instances, data.part("val")[:PICTURES])
             for number, explanation in enumerate(shown):
                 picture = np.asarray(draw(explanation))
                 for writer in writers:

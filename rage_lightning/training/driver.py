@@ -40,6 +40,7 @@ class PhaseDriver(Checkpoint):
         if schedule.phase == schedule.epoch == 0:
             schedule.enter(method.phases, 0)
         trainer.fit_loop.max_epochs = -1
+        trainer.reload_dataloaders_every_n_epochs = 1  # each phase has its own batches
         trainer.should_stop = schedule.phase >= len(method.phases) and not self._can_extend(method)
 
     def _choose_folder(self, trainer: Trainer) -> Path:

@@ -5,16 +5,20 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch_geometric.data import Data
 from torch_geometric.explain import Explanation
 from torch_geometric.explain.algorithm import ExplainerAlgorithm
 from torch_geometric.explain.config import ExplanationType, MaskType
+from torch_geometric.utils import cumsum, scatter
 
+from rage_lightning.data.balls import Balls
 from rage_lightning.data.batches import Instances, chunks
 from rage_lightning.data.corpus import Corpus
-from rage_lightning.data.graphs import Graphs
+from rage_lightning.data.graphs import Graphs, ranges
 from rage_lightning.data.readers.molecules import read_smiles
 from rage_lightning.data.readers.pyg import PyGGraphs, as_list, edges_of, pack
 from rage_lightning.errors import InputError
+from rage_lightning.nn.networks import PyGPort
 from rage_lightning.training.method import Method, evaluating
 
 
@@ -30,11 +34,15 @@ def pack_batch(
     counts = edge_index.new_tensor([len(x)]) if batch is None else torch.bincount(batch)
     if edge_attr is not None:
         edge_attr = edge_attr.reshape(len(edge_attr), -1).to(x.dtype) if len(edge_attr) else None
-    return Graphs.from_edges(x, edge_index, counts, edge_attr)
+    return Graphs.from_edges(x, edge_index, counts, edge_attr, as_given=True)
 
 
 class Explaining(Method):
     explains = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.port = PyGPort()
 
     def require_trained(self) -> None:
         if not self.is_built:
@@ -95,6 +103,30 @@ class Explaining(Method):
             for i, g in enumerate(given)
         ]
 
+    def explain_nodes(self, given: Data, balls: Balls, place: Tensor) -> list[Explanation]:
+        """For nodes of a PyG graph, whose edge i is the packed pair `place[i]`."""
+        explanations, edge_index = [], edges_of(given).cpu()
+        columns, starts = (
+            place.argsort(stable=True),
+            cumsum(place.bincount(minlength=len(balls.graph.truth))),
+        )
+        for graphs, fields in self._answers(balls, balls.explained):
+            pairs = balls.pair_numbers(graphs).split(graphs.edge_counts.tolist())
+            for i, nodes in enumerate(graphs.origin.split(graphs.node_counts.tolist())):
+                own = {name: values[i] for name, values in fields.items()}
+                listed = starts[pairs[i] + 1] - starts[pairs[i]]
+                edge_id = columns[ranges(starts[pairs[i]], listed)]
+                own |= {
+                    "x": None if given.x is None else given.x[nodes].cpu(),
+                    "edge_index": torch.searchsorted(nodes, edge_index[:, edge_id]),
+                    "edge_mask": own["edge_mask"].repeat_interleave(listed),
+                    "centre": int(graphs.local_node[graphs.centres[i]]),
+                }
+                explanations.append(
+                    Explanation(**own, node_id=nodes, edge_id=edge_id, num_nodes=len(nodes))
+                )
+        return explanations
+
     def explain_rows(
         self, corpus: Corpus, instances: Instances, index: Tensor
     ) -> list[Explanation]:
@@ -113,6 +145,20 @@ class Explaining(Method):
                     own["node_names"] = names[nodes].tolist()
                 explanations.append(Explanation(**own, **corpus.depiction(next(positions))))
         return explanations
+
+    def masked_input(
+        self,
+        x: Tensor,
+        edge_index: Tensor,
+        batch: Tensor | None,
+        edge_attr: Tensor | None,
+        edge_weight: Tensor | None,
+    ) -> tuple[Graphs, Tensor]:
+        """PyG's tensors as featurised graphs, and each pair's mean of the weight times PyG's edge mask."""
+        graphs, place = pack_batch(x, edge_index, batch, edge_attr)
+        mask = self.port.masked(x.new_ones(len(place)) if edge_weight is None else edge_weight)
+        mask = scatter(mask, place, dim_size=len(graphs.truth) + 1, reduce="mean")[:-1]
+        return self.schema.featuriser(graphs), mask
 
     def as_output(self, out: Tensor) -> Tensor:
         """(G, classes) logits, or (G, targets) values. Several class targets stay (G, targets, classes)."""

@@ -87,6 +87,17 @@ class Method(LightningModule, ABC):
     def predict_keeping(self, graphs: Graphs, influence: Tensor, keep: Tensor) -> Tensor:
         """`infer`'s `out` when only the marked edges (E,) count, with the influences held fixed."""
 
+    def observe(self, graphs: Graphs, weight: Tensor) -> tuple[Tensor, Tensor]:
+        """As the target of an explainer: `out` and the node vectors, for a weight (E,) on each edge."""
+        raise InputError(f"A {type(self).__name__} checkpoint cannot serve as a target.")
+
+    def schema_for(self, data: DataModule) -> Schema:
+        if data.on_nodes:
+            raise InputError(
+                f"{type(self).__name__} predicts one label per graph. For node tasks use --model RGExplainer."
+            )
+        return data.fit_schema()
+
     def start_phase(self, name: str) -> None:
         """Called once the previous phase's best weights are loaded."""
 
@@ -128,7 +139,7 @@ class Method(LightningModule, ABC):
     def attach(self, data: DataModule, seed: int) -> None:
         """Build a new model for the data, or have the data read as a trained model expects it."""
         if not self.is_built:
-            self.schema, self.schedule = data.fit_schema(), Schedule(seed)
+            self.schema, self.schedule = self.schema_for(data), Schedule(seed)
             self.build()
         elif not data.serves(self.schema):
             data.adopt(self.schema)
@@ -204,33 +215,51 @@ class Method(LightningModule, ABC):
 
     # Evaluation
 
-    def _evaluate(self, graphs: Graphs, with_ablations: bool) -> None:
-        if not len(graphs):
-            return
+    def judge(self, graphs: Graphs, with_ablations: bool) -> dict[str, Tensor]:
+        """A batch's part of what the scores are computed from."""
         found = self.infer(graphs)
-        results = {"out": found.out, "y": graphs.y, "influence": found.influence}
-        results |= {"truth": graphs.truth, "edge_counts": graphs.edge_counts}
+        results = {"out": found.out, "y": graphs.y}
         if found.loss is not None:
             results["loss"] = found.loss
-        if with_ablations:
-            results |= ablations(
-                partial(self.predict_keeping, graphs, found.influence), found.influence, graphs
-            )
-        self._batch_results.append({name: tensor.cpu() for name, tensor in results.items()})
+        if found.step is not None:
+            results["size"] = graphs.batch[found.step >= 0].bincount(minlength=len(graphs))
+        if self.explains:
+            results |= {
+                "influence": found.influence,
+                "truth": graphs.truth,
+                "edge_counts": graphs.edge_counts,
+            }
+            if with_ablations:
+                predict = partial(self.predict_keeping, graphs, found.influence)
+                results |= ablations(predict, found.influence, graphs)
+        return results
+
+    def prediction_scores(self, results: dict[str, Tensor], part: str) -> Scores:
+        return prediction_scores(results["out"], results["y"], self.schema.labels)
+
+    def _evaluate(self, graphs: Graphs, with_ablations: bool) -> None:
+        if len(graphs):
+            results = self.judge(graphs, with_ablations)
+            self._batch_results.append({name: tensor.cpu() for name, tensor in results.items()})
 
     def _score(self, part: str) -> None:
         batches, self._batch_results = gather_batches(self._batch_results), []
         results = {name: torch.cat([batch[name] for batch in batches]) for name in batches[0]}
-        influence, labels = results["influence"], self.schema.labels
-        scores = prediction_scores(results["out"], results["y"], labels)
+        influence, labels = results.get("influence", torch.empty(0)), self.schema.labels
+        scores = self.prediction_scores(results, part)
         if "loss" in results:
             scores["loss"] = results["loss"].double().mean().item()
-        if results["truth"].any():
-            scores["explanation_auc"] = explanation_auc(
-                influence, results["truth"], results["edge_counts"]
+        if "size" in results:
+            scores["subgraph_nodes"] = results["size"].double().mean().item()
+        if "influence" in results:
+            if results["truth"].any():
+                scores["explanation_auc"] = explanation_auc(
+                    influence, results["truth"], results["edge_counts"]
+                )
+            scores["sparsity"] = 1 - influence.mean().item() if len(influence) else None
+            scores["influence_spread"] = (
+                influence.std(correction=0).item() if len(influence) else None
             )
-        scores["sparsity"] = 1 - influence.mean().item() if len(influence) else None
-        scores["influence_spread"] = influence.std(correction=0).item() if len(influence) else None
         if "only_top" in results:
             scores |= faithfulness_scores(results, labels)
         self.scores = {f"{part}/{name}": value for name, value in scores.items()}
@@ -291,15 +320,21 @@ class Method(LightningModule, ABC):
 
     def check_resumes(self, entry: dict[str, Any], data: DataModule) -> None:
         """Refuse to go on from a checkpoint that other settings or other data made."""
-        ignored = {"path": None}
-        changes = differences("model", entry["model"]["settings"], self.settings)
+        ignored = dict.fromkeys(["path", "target_weights"])  # files may move
+        changes = differences(
+            "model", entry["model"]["settings"] | ignored, self.settings | ignored
+        )
         changes += differences("data", entry["data"]["settings"] | ignored, data.settings | ignored)
         if entry["model"]["class"] != type(self).__name__:
             changes = [f"--model was {entry['model']['class']} and is now {type(self).__name__}"]
         if (seed := entry["schedule"]["seed"]) != self.schedule.seed:
             changes.append(f"--seed_everything was {seed} and is now {self.schedule.seed}")
         if not changes and not Schema.from_plain(entry["schema"]).has_data_of(self.schema):
-            changes = ["the data has changed"]
+            changes = [
+                "the data or the target has changed"
+                if self.schema.target
+                else "the data has changed"
+            ]
         if changes:
             raise InputError(
                 f"This is not the run that made the checkpoint: {'; '.join(changes)}. "

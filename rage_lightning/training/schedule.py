@@ -14,6 +14,12 @@ class Phase:
     epochs: int
     patience: int | None = None
     settling: int = 0  # epochs before validation losses can be compared with later ones
+    on_labels: bool = (
+        True  # whether it learns from the labelled split, or from instances to explain
+    )
+    # For the latter: the random batches that make an epoch (None is one pass), and their usual size.
+    steps: int | None = None
+    batch_size: int | None = None
 
 
 @dataclass

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch_geometric.data import Batch, Data
@@ -10,6 +11,7 @@ from torch_geometric.utils import cumsum
 
 from rage_lightning.data.corpus import Corpus, numbered_table
 from rage_lightning.data.graphs import Graphs
+from rage_lightning.data.splits import PARTS, UNUSED
 from rage_lightning.errors import InputError
 
 PyGGraphs = Data | Iterable[Data]
@@ -78,6 +80,7 @@ def pack(graphs: list[Data]) -> tuple[Graphs, Tensor]:
         node_counts,
         torch.cat(given, 1) if given else None,
         None if truth is None else truth[:, 0],
+        as_given=True,
     )
 
 
@@ -110,3 +113,22 @@ def read_pyg(source: PyGGraphs) -> Corpus:
                 f"Graph {i} has {len(y)} labels in y, but graph 0 has {len(labels[0])}."
             )
     return label_corpus(packed, torch.stack(labels))
+
+
+def read_pyg_nodes(source: PyGGraphs) -> Corpus:
+    graphs = as_list(source)
+    packed, _ = pack(graphs)
+    graph, nodes = graphs[0], len(packed.x)
+    y = torch.empty(nodes, 0) if graph.y is None else graph.y.detach().cpu()
+    if len(graphs) > 1 or len(y) != nodes:
+        raise InputError(
+            "NodeDataModule takes one graph, whose y, if it has one, has a row for each node."
+        )
+    corpus = label_corpus(packed, y.reshape(nodes, y.shape[1:].numel()))
+    if "train_mask" in graph:
+        parts = np.full(nodes, UNUSED, dtype=object)
+        for part in PARTS:
+            if (mask := graph.get(f"{part}_mask")) is not None:
+                parts[mask.reshape(nodes, -1)[:, 0].cpu().numpy().astype(bool)] = part
+        corpus.table["split"], corpus.split_column = parts, "split"
+    return corpus

@@ -1,0 +1,1 @@
+"""The frozen models that post-hoc explainers explain, behind one interface."""
