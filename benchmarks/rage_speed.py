@@ -19,9 +19,9 @@ from rage_lightning.data.graphs import Graphs
 from rage_lightning.data.readers.faces import grid_pairs
 from rage_lightning.data.sources import read
 from rage_lightning.nn.networks import GraphPredictor
+from rage_lightning.nn.unroll import InnerState, unroll
 from rage_lightning.rage.bilevel import support_loss
 from rage_lightning.rage.influence import EdgeExplainer
-from rage_lightning.rage.unroll import InnerState, unroll
 
 
 def labelled(graphs: Graphs) -> Graphs:

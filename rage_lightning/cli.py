@@ -2,19 +2,17 @@
 
 import argparse
 import inspect
-import logging
-import warnings
 from pathlib import Path
 from typing import Any, NoReturn
 
 from jsonargparse import Namespace
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 
-import rage_lightning
 from rage_lightning.commands import fitting, predicting, reporting, scoring
+from rage_lightning.commands.trainers import quieten_libraries
 from rage_lightning.data.base import DataModule
 from rage_lightning.errors import InputError
-from rage_lightning.loading import data_from, model_from
+from rage_lightning.loading import data_from, model_from, own_class
 from rage_lightning.settings import shipped_or_own
 from rage_lightning.training.checkpoints import own_entry, read_checkpoint
 from rage_lightning.training.method import Method
@@ -54,13 +52,11 @@ class CommandLine(LightningCLI):
             self.checkpoint = read_checkpoint(path)
             if command != "fit":
                 classes = {key: own_entry(self.checkpoint)[key]["class"] for key in classes}
-        for name in set(rage_lightning.__all__) - {
-            "draw"
-        }:  # the parser finds loaded classes by name
-            getattr(rage_lightning, name)
-        if unknown := set(classes.values()) - set(rage_lightning.__all__):
-            raise InputError(f"{path} was made by {unknown.pop()}, not by a class of ours.")
-        self.args = [*(f"--{key}={name}" for key, name in classes.items()), *_find_configs(args)]
+        paths = {
+            key: own_class(name) for key, name in classes.items()
+        }  # loads all, for short names
+        chosen = [f"--{key}={cls.__module__}.{cls.__name__}" for key, cls in paths.items()]
+        self.args = [*chosen, *_find_configs(args)]
         super().__init__(
             Method,
             DataModule,
@@ -124,15 +120,21 @@ def _find_configs(args: list[str]) -> list[str]:
     ]
 
 
-def quieten_libraries() -> None:
-    """Lightning's advice is about loaders and hardware that these commands choose for themselves."""
-    for name in ("lightning", "lightning.pytorch", "lightning.fabric"):
-        logging.getLogger(name).setLevel(logging.ERROR)
-    warnings.filterwarnings("ignore", module=r"(lightning|torch|jsonargparse|torch_geometric)\b")
+def _compare(args: list[str]) -> None:
+    from rage_lightning.comparing.runner import compare
+
+    parser = _Parser(prog="rage-lightning compare", description="Run methods x data sets x seeds.")
+    parser.add_argument("-c", "--config", action="config")
+    parser.add_function_arguments(compare)
+    options = parser.instantiate_classes(parser.parse_args(_find_configs(args)))
+    options.pop("config", None)
+    compare(**options)
 
 
 def run(command: str, args: list[str]) -> None:
     quieten_libraries()
+    if command == "compare":
+        return _compare(args)
     cli = CommandLine(command, args)
     config, job = cli.config, (cli.model, cli.datamodule, cli.trainer_options)
     if command == "fit":

@@ -21,14 +21,21 @@ def _names_a_class(option: str, value: Any) -> bool:
     return value not in (None, *BUILT_IN)
 
 
-def _own_class(name: str) -> Any:
-    if name not in rage_lightning.__all__ or not isinstance(
-        found := getattr(rage_lightning, name), type
-    ):
+def own_classes() -> dict[str, Any]:
+    """The only classes that a checkpoint can name."""
+    from rage_lightning import baselines  # which use this module for their targets
+
+    ours = ("RAGE", "RGExplainer", "GraphDataModule", "NodeDataModule")
+    homes = dict.fromkeys(ours, rage_lightning) | dict.fromkeys(baselines.__all__, baselines)
+    return {name: getattr(home, name) for name, home in homes.items()}
+
+
+def own_class(name: str) -> Any:
+    if name not in (classes := own_classes()):
         raise InputError(
             f"The checkpoint was made by {name}, which is not a class of rage_lightning."
         )
-    return found
+    return classes[name]
 
 
 def blank_model(entry: dict[str, Any], supplied: dict[str, Any]) -> Any:
@@ -46,7 +53,7 @@ def blank_model(entry: dict[str, Any], supplied: dict[str, Any]) -> Any:
         raise InputError(
             f"The checkpoint fixes the model's options: {'; '.join(conflicts)}. Leave that out."
         )
-    model = _own_class(stored["class"])(**settings | supplied)
+    model = own_class(stored["class"])(**settings | supplied)
     model.on_load_checkpoint({KEY: entry})
     return model
 
@@ -81,7 +88,7 @@ def data_from(
             ("smiles_column", "noise_edges", "instances") if may_differ else ("smiles_column",)
         )
         settings = {name: value for name, value in settings.items() if name not in dropped}
-    data = _own_class(stored["class"])(**settings | free)
+    data = own_class(stored["class"])(**settings | free)
     data.may_differ = may_differ and bool(supplied.get("path"))
     return data
 

@@ -11,9 +11,9 @@ from torch_geometric.data import Batch
 from benchmarks import reference_rage as reference
 from rage_lightning.data.readers.pyg import pack
 from rage_lightning.nn.networks import GraphPredictor
+from rage_lightning.nn.unroll import InnerState, unroll
 from rage_lightning.rage.bilevel import support_loss
 from rage_lightning.rage.influence import EdgeExplainer, shift_to_share
-from rage_lightning.rage.unroll import InnerState, unroll
 from tests.helpers import BACKBONES, WIDTH, OwnBackbone, random_graphs
 
 L1 = L2 = 1e-3

@@ -31,7 +31,7 @@ def _plain_scores(model: RAGE, data: DataModule, options: dict[str, Any]) -> Sco
     torch.manual_seed(model.schedule.seed)
     plain = matching(model)
     trainer = make_trainer(
-        options | {"max_epochs": options.get("max_epochs") or plain.default_epochs}
+        options | {"max_epochs": options.get("max_epochs") or model.default_epochs}
     )
     say(trainer, "Training the matching plain GNN")
     trainer.fit(plain, data)

@@ -1,14 +1,24 @@
 """The Trainer that the commands use."""
 
+import logging
 import os
+import warnings
 from pathlib import Path
 from typing import Any
 
 from lightning import Callback, Trainer
+from lightning.pytorch.callbacks import Checkpoint
 from lightning.pytorch.loggers import TensorBoardLogger
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
 from rage_lightning.errors import InputError
+
+
+def quieten_libraries() -> None:
+    """Lightning's advice is about loaders and hardware that these commands choose for themselves."""
+    for name in ("lightning", "lightning.pytorch", "lightning.fabric"):
+        logging.getLogger(name).setLevel(logging.ERROR)
+    warnings.filterwarnings("ignore", module=r"(lightning|torch|jsonargparse|torch_geometric)\b")
 
 
 def make_trainer(
@@ -18,7 +28,8 @@ def make_trainer(
     own = options.get("callbacks") or []
     options = options | {"callbacks": [*(own if isinstance(own, list) else [own]), *callbacks]}
     if folder is None:
-        options |= {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False}
+        options |= dict.fromkeys(["logger", "enable_progress_bar", "enable_model_summary"], False)
+        options["enable_checkpointing"] = any(isinstance(c, Checkpoint) for c in callbacks)
     else:
         options["default_root_dir"] = os.fspath(folder)
         if options.get("logger") in (None, True):

@@ -228,7 +228,8 @@ class DataModule(LightningDataModule, ABC):
         index = self.schema.split[part]
         if part != "train":
             return self.evaluation_batches(index)
-        return TrainingBatches(self.instances, index, self.batch_size(index), *self._place)
+        size = self.batch_size(index, self._phase and self._phase.batch_size)
+        return TrainingBatches(self.instances, index, size, *self._place)
 
     def train_dataloader(self) -> Any:
         phase, index = self._phase, self.part("train")

@@ -11,7 +11,7 @@ from rage_lightning.data.graphs import Graphs
 from rage_lightning.data.structure import degrees, structural_features
 from rage_lightning.errors import InputError
 
-Structure = Literal["auto", "counts", "degree", "none"]
+Structure = Literal["auto", "counts", "degree", "paper", "none"]
 MAX_ONE_HOT_DEGREE = 1000
 
 
@@ -46,8 +46,9 @@ class Featuriser:
         cls, graphs: Graphs, train: Tensor, structure: Structure, standardise: bool, use_edges: bool
     ) -> tuple["Featuriser", Graphs]:
         """The featuriser for the graphs at positions `train`, and all the graphs featurised."""
-        if structure == "auto":
-            structure = "counts" if (graphs.x == graphs.x[0]).all() else "none"
+        if structure in ("auto", "paper"):
+            added: Structure = "counts" if structure == "auto" else "degree"
+            structure = added if (graphs.x == graphs.x[0]).all() else "none"
         featuriser = cls(graphs.x.size(1), graphs.pair_attr.size(1) * use_edges, structure)
         if structure == "degree":
             featuriser.max_degree = min(int(degrees(graphs).max()), MAX_ONE_HOT_DEGREE)

@@ -41,7 +41,7 @@ class GraphDataModule(DataModule):
         split_seed: Seeds the split, generated graphs and added edges.
         batch_size: Graphs per outer step, over all devices. `auto` is 8 to 128, by the data's size.
         structure: Node features to add: `counts` (degree, triangles, clustering, truss), one-hot
-            `degree`, or `none`. `auto` adds counts to graphs whose nodes are all alike.
+            `degree`, or `none`. Where all nodes are alike, `auto` adds counts and `paper` degrees.
         standardise: Scale features that are not indicators to mean 0 and variance 1.
         edge_features: Use the edges' own features, such as bond types.
         noise_edges: Random edges to add to each graph, as in the paper's noisy sets.
@@ -140,7 +140,7 @@ class GraphDataModule(DataModule):
     ) -> Schema:
         schema = super().fit_schema(given, auto_structure, hops)
         corpus, graphs, train = self.corpus, self.instances, schema.split["train"]
-        schema.trained_on = self._hashes[train]
+        schema.trained_on, schema.node_counts = self._hashes[train], graphs.node_counts[train]
         if corpus.structures:
             self._note_conflicts(graphs, self._hashes)
         if corpus.elements is not None:

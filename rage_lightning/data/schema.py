@@ -26,6 +26,7 @@ class Schema:
         default_factory=lambda: torch.arange(0)
     )  # `graph_hashes` of the training set
     elements: list[str] = field(default_factory=list)  # in the training molecules
+    node_counts: Tensor = field(default_factory=lambda: torch.arange(0))  # of the training graphs
     hops: int = 0  # on node tasks, the radius of an instance
     # For an explainer of a frozen model: what was found out about that model, and its own split.
     target: dict[str, Any] = field(default_factory=dict)

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from rage_lightning.data.graphs import Graphs
+from rage_lightning.data.hashing import uniform
 from rage_lightning.data.labels import Labels
 from rage_lightning.evaluation.scores import Scores, prediction_scores
 
@@ -13,24 +14,38 @@ TOP_SHARE = 0.2
 FLAT_SPREAD = 0.01
 
 
-def top_edges(score: Tensor, graphs: Graphs, share: float, shuffle: Tensor) -> Tensor:
-    """(E,) marks exactly ceil(share * edges) of each graph. `shuffle` orders tied edges."""
+def shuffled_edges(graphs: Graphs) -> Tensor:
+    """A random order of the edges, which for each graph is the same in any batch."""
+    return uniform(graphs.rows[graphs.edge_graph], graphs.local_edge).argsort(stable=True)
+
+
+def share_of_edges(graphs: Graphs, share: float) -> Tensor:
+    return (graphs.edge_counts * share - 1e-4).ceil()
+
+
+def top_edges(score: Tensor, graphs: Graphs, counts: Tensor, shuffle: Tensor) -> Tensor:
+    """(E,) marks exactly `counts` (G,) edges of each graph, or all it has. `shuffle` orders ties."""
     order = shuffle[score[shuffle].argsort(descending=True, stable=True)]
     order = order[graphs.edge_graph[order].argsort(stable=True)]
-    budget = (graphs.edge_counts * share - 1e-4).ceil()
     return torch.zeros_like(graphs.truth).scatter_(
-        0, order, graphs.local_edge < budget[graphs.edge_graph]
+        0, order, graphs.local_edge < counts[graphs.edge_graph]
     )
+
+
+def changed(out: Tensor, ablated: Tensor) -> Tensor:
+    """(G,) whether the predicted class changes, or by how much the value does; the mean over targets."""
+    gap = (
+        out.argmax(-1) != ablated.argmax(-1) if out.size(-1) > 1 else (out - ablated)[..., 0].abs()
+    )
+    return gap.double().mean(1)
 
 
 def ablations(
     predict: Callable[[Tensor], Tensor], score: Tensor, graphs: Graphs
 ) -> dict[str, Tensor]:
     """The outputs when `predict` is allowed only some of the edges."""
-    generator = torch.Generator().manual_seed(int(graphs.rows[0]))
-    shuffle = torch.randperm(len(score), generator=generator).to(score.device)
-    top = top_edges(score, graphs, TOP_SHARE, shuffle)
-    random = top_edges(torch.zeros_like(score), graphs, TOP_SHARE, shuffle)
+    budget = graphs, share_of_edges(graphs, TOP_SHARE), shuffled_edges(graphs)
+    top, random = top_edges(score, *budget), top_edges(torch.zeros_like(score), *budget)
     allowed = {
         "only_top": top,
         "only_random": random,
@@ -45,9 +60,7 @@ def faithfulness_scores(results: dict[str, Tensor], labels: Labels) -> Scores:
     """Shares of predicted classes kept or changed; for regression, mean changes in target units."""
 
     def change(name: str) -> float:
-        out, ablated = results["out"], results[name]
-        gap = (out.argmax(-1) != ablated.argmax(-1)) if labels.classes else (out - ablated).abs()
-        return float(gap.double().mean())
+        return float(changed(results["out"], results[name]).mean())
 
     def kept(name: str) -> float:
         return 1 - change(name) if labels.classes else change(name)

@@ -64,8 +64,13 @@ class Encoder(Network):
         super().__init__(backbone, inputs, width, depth, tail)
 
     def forward(self, graphs: Graphs, weight: Tensor | None = None) -> Tensor:
-        z = graphs.x.new_ones(2 * len(graphs.truth)) if weight is None else weight.repeat(2)
-        return self.stack(*self.wire(graphs.x, graphs.edge_index, z, graphs.edge_attr))
+        return self.stack(
+            *self.wire(graphs.x, graphs.edge_index, _directed(graphs, weight), graphs.edge_attr)
+        )
+
+
+def _directed(graphs: Graphs, weight: Tensor | None) -> Tensor:
+    return graphs.x.new_ones(2 * len(graphs.truth)) if weight is None else weight.repeat(2)
 
 
 def _in_range(index: Tensor, limit: int) -> bool:
@@ -134,6 +139,17 @@ class GraphPredictor(Network):
         gate = node_influence(edge_index, z, len(x)) if self.gated else x.new_ones(len(x))
         keep = F.dropout(x.new_ones(graphs, self.pooled_width), self.dropout, self.training)
         return h, wiring._replace(gate=gate, batch=batch, keep=keep)
+
+    def weighted(self, graphs: Graphs, z: Tensor | None = None) -> tuple[Tensor, Wiring]:
+        """The stack's inputs for A_Z = Z * A, given one influence (E,) per undirected edge."""
+        return self.prepare(
+            graphs.x,
+            graphs.edge_index,
+            _directed(graphs, z),
+            graphs.edge_attr,
+            graphs.batch,
+            len(graphs),
+        )
 
     def forward(
         self,

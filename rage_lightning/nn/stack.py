@@ -58,6 +58,9 @@ class Stack(nn.ModuleList):
         """The argument for `torch.func.functional_call`."""
         return dict(zip(dict(self.named_parameters()), self.split(flat), strict=True))
 
+    def call_with(self, flat: Tensor, h: Tensor, wiring: Wiring) -> Tensor:
+        return torch.func.functional_call(self, self.named(flat), (h, wiring))
+
     def forward(self, h: Tensor, wiring: Wiring) -> Tensor:
         if self.is_compiled_for(h):
             inputs = h, wiring.weight, wiring.loop, wiring.gate

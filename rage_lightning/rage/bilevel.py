@@ -4,21 +4,12 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor
-from torch.func import functional_call
 
 from rage_lightning.data.graphs import Graphs
 from rage_lightning.nn.gradient import LossGradient
-from rage_lightning.nn.layers import Wiring
 from rage_lightning.nn.networks import GraphPredictor
 from rage_lightning.nn.objective import Objective
-from rage_lightning.rage.unroll import InnerState
-
-
-def weighted(predictor: GraphPredictor, graphs: Graphs, z: Tensor) -> tuple[Tensor, Wiring]:
-    """The predictor's inputs for A_Z = Z * A, given one influence per undirected edge."""
-    return predictor.prepare(
-        graphs.x, graphs.edge_index, z.repeat(2), graphs.edge_attr, graphs.batch, len(graphs)
-    )
+from rage_lightning.nn.unroll import InnerState
 
 
 def support_loss(
@@ -38,7 +29,7 @@ def support_loss(
     z_train, z_support = z.split([len(train.truth), len(support.truth)])
     stack = predictor.stack
     state = solve(
-        LossGradient(stack, *weighted(predictor, train, z_train), Objective.of(train.y, classes))
+        LossGradient(stack, *predictor.weighted(train, z_train), Objective.of(train.y, classes))
     )
-    out = functional_call(stack, stack.named(state.theta), weighted(predictor, support, z_support))
+    out = stack.call_with(state.theta, *predictor.weighted(support, z_support))
     return Objective.of(support.y, classes).loss(out), state

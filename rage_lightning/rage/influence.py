@@ -1,10 +1,7 @@
 """RAGE 2.2.1: from a graph to one influence per undirected edge."""
 
-import math
-
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from rage_lightning.data.graphs import Graphs
 from rage_lightning.nn.backbones import Backbone
@@ -14,7 +11,6 @@ from rage_lightning.nn.networks import Encoder
 EDGE_MLP_WIDTH = 64
 NEWTON_STEPS = 8
 SHIFT_MOMENTUM = 0.3
-NOISE_BOUND = 1e-6
 
 
 class EdgeExplainer(Encoder):
@@ -58,16 +54,6 @@ def shift_to_share(logits: Tensor, share: float, start: Tensor) -> Tensor:
     return shift - (slope / slope.sum()) @ (logits - logits.detach())
 
 
-def sample_influence(logits: Tensor, noise: float) -> Tensor:
-    """A concrete (relaxed Bernoulli) sample.
-
-    Without noise a low weight marks an edge as well as a high one, and the ranking can invert.
-    """
-    if noise:
-        logits = logits.add(torch.rand_like(logits).logit(NOISE_BOUND), alpha=noise)
-    return logits.sigmoid()
-
-
 def add_context(z: Tensor, edge_graph: Tensor, graphs: int, context: float) -> Tensor:
     """Switch random edges fully on, at a rate drawn for each graph from U(0, context).
 
@@ -77,13 +63,3 @@ def add_context(z: Tensor, edge_graph: Tensor, graphs: int, context: float) -> T
         return z
     rate = torch.rand(graphs, device=z.device) * context
     return z.masked_fill(torch.rand_like(z) < rate[edge_graph], 1.0)
-
-
-def divergence_from_share(logits: Tensor, share: float) -> Tensor:
-    """KL(Bernoulli(z) || Bernoulli(share)) for each edge: it pays to leave only where that helps."""
-    z = logits.sigmoid()
-    kept, dropped = (
-        F.logsigmoid(logits) - math.log(share),
-        F.logsigmoid(-logits) - math.log1p(-share),
-    )
-    return z * kept + (1 - z) * dropped

@@ -11,16 +11,15 @@ from torch.optim.swa_utils import get_ema_multi_avg_fn
 from rage_lightning.data.graphs import Graphs
 from rage_lightning.nn.backbones import BUILT_IN, Backbone, backbone_name
 from rage_lightning.nn.gradient import LossGradient
+from rage_lightning.nn.masks import concrete, divergence_from_share
 from rage_lightning.nn.networks import GraphPredictor, Readout, node_influence
 from rage_lightning.nn.objective import Objective
-from rage_lightning.rage.bilevel import support_loss, weighted
+from rage_lightning.nn.unroll import InnerOptimizer, InnerState, unroll
+from rage_lightning.rage.bilevel import support_loss
 from rage_lightning.rage.influence import (
     EdgeExplainer,
     add_context,
-    divergence_from_share,
-    sample_influence,
 )
-from rage_lightning.rage.unroll import InnerOptimizer, InnerState, unroll
 from rage_lightning.settings import check_ranges
 from rage_lightning.training.explaining import Explaining
 from rage_lightning.training.method import Inference
@@ -81,16 +80,16 @@ class RAGE(Explaining):
     default_epochs = 60
 
     edge_share: float | None = 0.25
-    backbone: Backbone = "sum"
+    backbone: Backbone = "gcn"
     explainer_backbone: Backbone = "sum"
     hidden_channels: int = 64
     num_layers: int = 3
     readout: Readout = "max_sum"
     gate: bool = True
-    dropout: float = 0.3
+    dropout: float = 0.1
     noise: float = 1.0
     context: float = 0.0
-    decoys: float = 0.0
+    decoys: float = 0.5
     share_penalty: float = 0.03
     l1: float = 0.0
     bilevel: bool = True
@@ -107,6 +106,7 @@ class RAGE(Explaining):
     warmup_epochs: int = 5
     patience: int | None = 20
     refit_epochs: int = 20
+    refit_noise: float = 0.3
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -201,15 +201,11 @@ class RAGE(Explaining):
         """F of equation 1. Its L2 term is the optimiser's weight decay."""
         share = self._current_share()
         logits = self.learner.explainer(graphs, share)
-        z = add_context(
-            sample_influence(logits, self.noise), graphs.edge_graph, len(graphs), self.context
-        )
+        z = add_context(concrete(logits, self.noise), graphs.edge_graph, len(graphs), self.context)
         if self.decoys:
             chosen = torch.arange(len(graphs), device=z.device) < self.decoys * len(graphs) / 2
             rate = torch.randn(len(graphs), device=z.device) * 1.5 + 1
-            z = torch.where(
-                chosen[graphs.edge_graph], sample_influence(rate[graphs.edge_graph] * 2, 2), z
-            )
+            z = torch.where(chosen[graphs.edge_graph], concrete(rate[graphs.edge_graph] * 2, 2), z)
         prediction = self._support_loss(graphs, z) if self.bilevel else self._loss(graphs, z)
         per_edge = self.l1 * logits.sigmoid()
         if share is not None:
@@ -232,28 +228,24 @@ class RAGE(Explaining):
         if self.reinit_every and not age:
             predictor.reset_parameters()
             self.inner_moments.zero_()
-        start = InnerState(
-            predictor.stack.flatten(), *self.inner_moments.clone(), age * self.inner_steps
-        )  # type: ignore[call-arg]
+        start = InnerState.carried(predictor.stack, self.inner_moments, age * self.inner_steps)
 
         def solve(gradient: LossGradient) -> InnerState:
             options = self.inner_optimizer, self.inner_lr, self.inner_l2, self.truncation
             return unroll(start, gradient, self.inner_steps, *options)
 
         loss, end = support_loss(predictor, graphs, z, self.schema.labels.width, solve)
-        with torch.no_grad():
-            predictor.stack.assign(end.theta)
-            self.inner_moments.copy_(torch.stack([end.mean, end.variance]))
+        end.store(predictor.stack, self.inner_moments)
         return loss
 
     def _refit_losses(self, graphs: Graphs) -> dict[str, Tensor]:
         with torch.no_grad():
-            z = sample_influence(self.explainer.eval()(graphs), self.noise)
+            z = concrete(self.explainer.eval()(graphs), self.refit_noise)
         return {"loss": self._loss(graphs, z)}
 
     def _loss(self, graphs: Graphs, z: Tensor) -> Tensor:
         predictor = self.learner.predictor
-        out = predictor.stack(*weighted(predictor, graphs, z))
+        out = predictor.stack(*predictor.weighted(graphs, z))
         return Objective.of(graphs.y, self.schema.labels.width).loss(out)
 
     def _average(self, restarts: bool) -> None:
@@ -265,27 +257,25 @@ class RAGE(Explaining):
             get_ema_multi_avg_fn(rate)(*pair, None)
 
     def _predict(self, graphs: Graphs, z: Tensor) -> Tensor:
-        return self.predictor.read_out(*weighted(self.predictor, graphs, z))
+        return self.predictor.read_out(*self.predictor.weighted(graphs, z))
 
     def predict_keeping(self, graphs: Graphs, influence: Tensor, keep: Tensor) -> Tensor:
         return self.schema.labels.unscaled(self._predict(graphs, influence * keep))
 
     def observe(self, graphs: Graphs, weight: Tensor) -> tuple[Tensor, Tensor]:
-        inputs = weighted(self.predictor, graphs, self.explainer(graphs).sigmoid() * weight)
+        inputs = self.predictor.weighted(graphs, self.explainer(graphs).sigmoid() * weight)
         return self.schema.labels.unscaled(self.predictor.read_out(*inputs)), self.predictor.embed(
             *inputs
         )
 
     def infer(self, graphs: Graphs) -> Inference:
         labels, z = self.schema.labels, self.explainer(graphs).sigmoid()
-        out, loss = self._predict(graphs, z), None
-        if graphs.y.size(1):
-            loss = Objective.of(labels.scaled(graphs.y), labels.width, average=False).by_graph(out)
+        out = self._predict(graphs, z)
         return Inference(
             out=labels.unscaled(out),
             influence=z,
             node_influence=node_influence(graphs.edge_index, z.repeat(2), len(graphs.x)),
-            loss=loss,
+            loss=self.loss_by_graph(graphs, out),
         )
 
     def forward(

@@ -59,6 +59,11 @@ class Episodes:
             self.arena.take(index), self.owner[index], self.step[self.arena.nodes_of(index)]
         )
 
+    def fragments(self, graphs: Graphs) -> Graphs:
+        """Each subgraph alone, with its features."""
+        alone = self.arena.part(self.edge_step >= 0, self.step >= 0)
+        return alone.with_(x=graphs.x.index_select(0, alone.origin))
+
     def cut(self, sizes: Tensor) -> "Episodes":
         """The first so many nodes of each."""
         return Episodes(

@@ -13,6 +13,7 @@ from rage_lightning.data.graphs import Graphs
 from rage_lightning.data.hashing import uniform
 from rage_lightning.rg import pretraining
 from rage_lightning.rg.episodes import Decisions, Episodes, Scorer, grow, sampling
+from rage_lightning.rg.evaluator import Evaluator, evaluator_loss, random_fragments
 from rage_lightning.rg.gradient import advantages, rollout_values
 from rage_lightning.rg.locator import Locator, locator_loss, top_nodes
 from rage_lightning.rg.policy import Policy
@@ -88,6 +89,8 @@ class RGExplainer(PostHoc):
     listwise_epochs: int = 0
     setwise_epochs: int = 0
     locator_epochs: int = 1
+    evaluator_epochs: int = 15
+    share: float = 1.0
     patience: int | None = None
 
     def __post_init__(self) -> None:
@@ -137,6 +140,7 @@ class RGExplainer(PostHoc):
             nn.Buffer(torch.zeros(width)),
             nn.Buffer(torch.ones(width)),
         )
+        self.evaluator = Evaluator(width, len(self.schema.labels.targets), self.schema.labels.width)
         self.loss_scales = nn.Buffer(torch.ones(2))
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
@@ -147,6 +151,11 @@ class RGExplainer(PostHoc):
             Phase, on_labels=False, steps=self.updates_per_epoch, batch_size=USUAL_BATCH
         )
         return [
+            phase(
+                "evaluator",
+                0 if self.locator is None or not self.share else self.evaluator_epochs,
+                batch_size=128,
+            ),
             phase(LIST_WISE, self.listwise_epochs),
             phase(SET_WISE, self.setwise_epochs),
             phase(LOCATOR, 0 if self.locator is None else self.locator_epochs),
@@ -162,6 +171,8 @@ class RGExplainer(PostHoc):
             *weights,
             self.context,
             self.context_draws,
+            self._evaluated,
+            0 if self.locator is None else self.share,
             self.loss_scales,
         )
 
@@ -190,6 +201,12 @@ class RGExplainer(PostHoc):
     def _standardised(self, seen: Seen) -> Tensor:
         return (seen.embedding - self.embedding_mean) / self.embedding_scale
 
+    def _evaluated(self, graphs: Graphs, seen: Seen, episodes: Episodes) -> Tensor:
+        fragments = episodes.fragments(graphs)
+        with torch.no_grad():
+            embedding = self._standardised(self.model.observe(fragments))
+        return evaluator_loss(self.evaluator(fragments, embedding), seen.out[episodes.owner])
+
     def _scorer(self, graphs: Graphs, seen: Seen) -> Scorer:
         return partial(self.policy, self.policy.inputs(graphs.x, self._standardised(seen)))
 
@@ -204,6 +221,11 @@ class RGExplainer(PostHoc):
         phase, values = self.phase.name, dict[str, Tensor]()
         locates = phase == LOCATOR or (phase == MAIN and self.schedule.step % 2 == 1)
         trained = self.locator if locates and self.locator is not None else self.policy
+        if phase == "evaluator":
+            seen = self.look_at(graphs)
+            loss = self._evaluated(graphs, seen, random_fragments(graphs, 4, 12)).mean()
+            self.update(loss, list(self.evaluator.parameters()))
+            return {"loss": loss}
         if len(graphs.truth):
             seen = self.look_at(graphs)
             loss = partial(self.reward.loss, graphs, seen, keys=_fresh_keys(len(graphs), graphs.x))

@@ -22,7 +22,7 @@ def rank(graphs, episodes, loss, score, choose, max_nodes, omega):
         on, _ = grow(episodes, score, never, max_nodes)
         os_ = on.edge_step
         seeds = best.seeds
-        logits, _ = score(
+        logits, stop = score(
             State(
                 torch.arange(len(graphs.x)),
                 graphs.batch,
@@ -32,12 +32,16 @@ def rank(graphs, episodes, loss, score, choose, max_nodes, omega):
                 torch.ones(G).long(),
             )
         )
+        raw = logits
         logits = logits - scatter(logits, graphs.batch, reduce="max")[graphs.batch]
         w = (-loss / 0.1).softmax(1).flatten()[arena.edge_graph] * K
         d = graphs.distances(seeds, 20)
         DEBUG.append(
             dict(
                 truth=graphs.truth,
+                affm=logits[graphs.pairs].mean(0),
+                affs=(raw - stop[graphs.batch])[graphs.pairs].amin(0),
+                worder=mean(w * (es >= 0) * (1 - es / max_nodes)),
                 n=graphs.edge_counts,
                 best=(best.edge_step >= 0).float(),
                 freq=mean(es >= 0),

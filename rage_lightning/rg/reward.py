@@ -1,6 +1,7 @@
 """RG-Explainer's equations 5 to 7: the loss of a subgraph, whose negative is its reward."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -35,6 +36,8 @@ class Reward:
     similarity_weight: float
     context: float  # the chance that an edge outside the subgraph is kept
     draws: int
+    evaluate: Any
+    share: float
     scales: Tensor  # (2,) the units of the prediction and similarity losses
 
     def terms(self, graphs: Graphs, seen: Seen, episodes: Episodes, keys: Tensor) -> Tensor:
@@ -82,7 +85,14 @@ class Reward:
             scatter(torch.arange(len(same), device=same.device), same, reduce="min")
         )
         arena, inside = distinct.arena, distinct.edge_step >= 0
-        prediction, similarity = (self.terms(graphs, seen, distinct, keys) / self.scales).T
+        prediction = similarity = 0
+        if self.share < 1:
+            prediction, similarity = (self.terms(graphs, seen, distinct, keys) / self.scales).T
+        if self.share:
+            prediction = (
+                prediction * (1 - self.share)
+                + self.share * self.evaluate(graphs, seen, distinct) / 0.69
+            )
         edges = arena.edge_graph[inside].bincount(minlength=len(distinct))
         loss = prediction + self.similarity_weight * similarity + self.size_weight * 2 * edges
         if self.radius_weight:

@@ -2,8 +2,10 @@
 
 import copy
 import itertools
+import math
 import sys
 import tempfile
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -26,11 +28,15 @@ class PhaseDriver(Checkpoint):
     Being a Checkpoint makes Lightning call it last, once validation and EarlyStopping have run.
     """
 
-    def __init__(self, write: bool = True, folder: Path | None = None) -> None:
-        self.write, self.given_folder = write, folder
+    def __init__(
+        self, write: bool = True, folder: Path | None = None, seconds: float = math.inf
+    ) -> None:
+        """After `seconds`, the phase ends with its epoch, and each later one gets a single epoch."""
+        self.write, self.given_folder, self.seconds, self.capped = write, folder, seconds, False
         self.best_model_path = ""  # what `trainer.test(ckpt_path="best")` reads
 
     def on_fit_start(self, trainer: Trainer, method: Any) -> None:
+        self.deadline = time.perf_counter() + self.seconds
         self.max_epochs = -1 if trainer.max_epochs is None else trainer.max_epochs
         method.phases = method.plan(sys.maxsize if self.max_epochs < 0 else self.max_epochs)
         self.main = [phase.name for phase in method.phases].index(MAIN)
@@ -79,10 +85,10 @@ class PhaseDriver(Checkpoint):
             if schedule.phase >= self.main:
                 self._save(trainer, BEST)
         stopped = (
-            self._take_early_stop(trainer)
-            and phase.name == MAIN
-            or schedule.is_out_of_patience(phase)
-        )
+            self._take_early_stop(trainer) and phase.name == MAIN
+        ) or schedule.is_out_of_patience(phase)
+        if not stopped and schedule.epoch < phase.epochs and time.perf_counter() > self.deadline:
+            stopped = self.capped = True
         if stopped or schedule.epoch >= phase.epochs:
             if phase.name == MAIN and not stopped:
                 state = {

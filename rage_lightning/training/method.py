@@ -21,6 +21,7 @@ from rage_lightning.data.schema import Schema
 from rage_lightning.errors import InputError
 from rage_lightning.evaluation.faithfulness import ablations, faithfulness_scores
 from rage_lightning.evaluation.scores import Scores, explanation_auc, prediction_scores
+from rage_lightning.nn.objective import Objective
 from rage_lightning.settings import constructor_settings, differences
 from rage_lightning.training import checkpoints
 from rage_lightning.training.distributed import average_in_place, gather_batches
@@ -66,7 +67,7 @@ class Method(LightningModule, ABC):
         self.scores: Scores = {}  # of the latest validation or test
         self.validation_loss: float | None = None
         self._batch_results: list[dict[str, Tensor]] = []
-        self._step_values: dict[str, list[Tensor]] = defaultdict(list)
+        self.step_values: dict[str, list[Tensor]] = defaultdict(list)
 
     @abstractmethod
     def build(self) -> None:
@@ -86,6 +87,17 @@ class Method(LightningModule, ABC):
     @abstractmethod
     def predict_keeping(self, graphs: Graphs, influence: Tensor, keep: Tensor) -> Tensor:
         """`infer`'s `out` when only the marked edges (E,) count, with the influences held fixed."""
+
+    def classify(self, graphs: Graphs) -> Tensor:
+        """`infer`'s `out` alone, for methods whose explanations are costly."""
+        return self.infer(graphs).out
+
+    def loss_by_graph(self, graphs: Graphs, raw: Tensor) -> Tensor:
+        """(G,) for outputs as they are trained, and 0 without labels."""
+        labels = self.schema.labels
+        if not graphs.y.size(1):
+            return raw.new_zeros(len(raw))
+        return Objective.of(labels.scaled(graphs.y), labels.width, average=False).by_graph(raw)
 
     def observe(self, graphs: Graphs, weight: Tensor) -> tuple[Tensor, Tensor]:
         """As the target of an explainer: `out` and the node vectors, for a weight (E,) on each edge."""
@@ -162,7 +174,7 @@ class Method(LightningModule, ABC):
     def training_step(self, graphs: Graphs, batch_idx: int) -> None:
         self._reseed(batch_idx + 1, self.global_rank + 1)
         for name, value in self.learn(graphs).items():
-            self._step_values[name].append(value.detach())
+            self.step_values[name].append(value.detach())
         self.schedule.step += 1
         self._graphs_seen += len(graphs)
         self._seconds = time.perf_counter() - self._started
@@ -204,12 +216,12 @@ class Method(LightningModule, ABC):
     def on_train_epoch_end(self) -> None:
         """Rank 0's own means: ranks without data have none to contribute."""
         means = {
-            f"train/{name}": torch.stack(v).mean().item() for name, v in self._step_values.items()
+            f"train/{name}": torch.stack(v).mean().item() for name, v in self.step_values.items()
         }
         means["train/graphs_per_second"] = (
             self._graphs_seen * self.trainer.world_size / self._seconds
         )
-        self._step_values.clear()
+        self.step_values.clear()
         for logger in self.loggers:
             logger.log_metrics(means, self.global_step)
 

@@ -197,6 +197,9 @@ class PostHoc(Explaining):
         out, embedding = self._survey_of(graphs.whole)
         return Seen(out.to(self.device)[graphs.rows], embedding.to(self.device)[graphs.node_number])
 
+    def classify(self, graphs: Graphs) -> Tensor:
+        return self.look_at(graphs).out
+
     def predict_keeping(self, graphs: Graphs, influence: Tensor, keep: Tensor) -> Tensor:
         return self.model(graphs.part(keep))
 
@@ -248,12 +251,9 @@ class PostHoc(Explaining):
     def start_phase(self, name: str) -> None:
         self._survey = None
 
-    def _target_objective(self, graphs: Graphs, average: bool) -> tuple[Objective, Tensor]:
+    def _raw_outputs(self, graphs: Graphs) -> Tensor:
         assert isinstance(self.model, TrainedTarget)
-        labels = self.schema.labels
-        return Objective.of(labels.scaled(graphs.y), labels.width, average), self.model.raw(
-            graphs
-        ).out
+        return self.model.raw(graphs).out
 
     def learn(self, graphs: Graphs) -> dict[str, Tensor]:
         self.model.train(self.trains_target)
@@ -261,8 +261,9 @@ class PostHoc(Explaining):
             return self.learn_to_explain(graphs)
         values = {}
         if len(graphs):
-            objective, out = self._target_objective(graphs, average=True)
-            values["target_loss"] = objective.loss(out)
+            labels = self.schema.labels
+            objective = Objective.of(labels.scaled(graphs.y), labels.width)
+            values["target_loss"] = objective.loss(self._raw_outputs(graphs))
         self.update(
             values.get("target_loss"), list(self.model.parameters()), list(self.model.buffers())
         )
@@ -273,14 +274,11 @@ class PostHoc(Explaining):
     def judge(self, graphs: Graphs, with_ablations: bool) -> dict[str, Tensor]:
         if not self.trains_target:
             return super().judge(graphs, with_ablations)
-        (objective, out), known = (
-            self._target_objective(graphs, average=False),
-            ~graphs.y.isnan().all(1),
-        )
+        out, known = self._raw_outputs(graphs), ~graphs.y.isnan().all(1)
         results = {
             "out": self.schema.labels.unscaled(out),
             "y": graphs.y,
-            "loss": objective.by_graph(out),
+            "loss": self.loss_by_graph(graphs, out),
         }
         return {name: values[known] for name, values in results.items()}
 

@@ -25,7 +25,7 @@ def default_run_folder(method: str, model: dict[str, Any], data: dict[str, Any],
     return Path("checkpoints", f"{method}-{name}-{digest}-seed{seed}".lower())
 
 
-def lock_run_folder(folder: Path) -> FileLock:
+def lock_run_folder(folder: Path, option: str = "--trainer.default_root_dir") -> FileLock:
     """The system drops this lock when its process dies, so a killed job never blocks the next."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -33,11 +33,11 @@ def lock_run_folder(folder: Path) -> FileLock:
         lock.acquire()
     except Timeout as error:
         raise InputError(
-            f"Another job is writing {folder}. Wait, or set --trainer.default_root_dir."
+            f"Another job is writing {folder}. Wait, or set another {option}."
         ) from error
     except OSError as error:
         raise InputError(
-            f"Cannot write {folder}: {error.strerror}. Set --trainer.default_root_dir."
+            f"Cannot write {folder}: {error.strerror}. Set another {option}."
         ) from error
     return lock
 

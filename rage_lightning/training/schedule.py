@@ -17,9 +17,10 @@ class Phase:
     on_labels: bool = (
         True  # whether it learns from the labelled split, or from instances to explain
     )
-    # For the latter: the random batches that make an epoch (None is one pass), and their usual size.
-    steps: int | None = None
-    batch_size: int | None = None
+    steps: int | None = (
+        None  # for the latter, the random batches that make an epoch; None is one pass
+    )
+    batch_size: int | None = None  # what `auto` aims for
 
 
 @dataclass

@@ -7,6 +7,8 @@ from typing import Literal, NamedTuple
 import torch
 from torch import Tensor
 
+from rage_lightning.nn.stack import Stack
+
 InnerOptimizer = Literal["adam", "sgd"]
 
 BETA_1, BETA_2, EPSILON = 0.9, 0.999, 1e-8
@@ -23,6 +25,17 @@ class InnerState(NamedTuple):
     @classmethod
     def fresh(cls, theta: Tensor) -> "InnerState":
         return cls(theta, torch.zeros_like(theta), torch.zeros_like(theta), 0)
+
+    @classmethod
+    def carried(cls, stack: Stack, moments: Tensor, steps: int) -> "InnerState":
+        """From the stack's weights and the (2, P) moments that `store` left."""
+        mean, variance = moments.clone()
+        return cls(stack.flatten(), mean, variance, steps)
+
+    @torch.no_grad()
+    def store(self, stack: Stack, moments: Tensor) -> None:
+        stack.assign(self.theta)
+        moments.copy_(torch.stack([self.mean, self.variance]))
 
 
 def sgd_step(state: InnerState, gradient: Tensor, lr: float) -> InnerState:

@@ -1,0 +1,1 @@
+"""Graph classifiers, some of which explain themselves."""

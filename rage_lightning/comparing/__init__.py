@@ -1,0 +1,1 @@
+"""The comparison runner: methods x data sets x seeds."""

@@ -1,0 +1,166 @@
+"""The measurements of one trained method on its test set. A name like `x@5` is one point of a curve."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rage_lightning.data.base import DataModule
+from rage_lightning.data.batches import chunks
+from rage_lightning.data.generators import add_random_edges
+from rage_lightning.data.graph_module import GraphDataModule
+from rage_lightning.data.graphs import Graphs
+from rage_lightning.evaluation.faithfulness import (
+    changed,
+    share_of_edges,
+    shuffled_edges,
+    top_edges,
+)
+from rage_lightning.evaluation.scores import Scores, explanation_auc, prediction_scores
+from rage_lightning.evaluation.stability import on_clean_edges, similarities
+from rage_lightning.training.method import Method
+
+KEPT_EDGES = (5, 10, 15, 20, 25)
+KEPT_PERCENT = (10, 30, 50)
+ADDED_EDGES = (1, 2, 4, 8, 16, 32)
+FIRST_BATCH = 4
+
+
+@dataclass
+class Explained:
+    graphs: Graphs
+    out: Tensor
+    influence: Tensor
+
+
+@dataclass
+class Trial:
+    """Explaining stops at the time cap, and the measurements then cover the instances so far."""
+
+    model: Method
+    data: DataModule
+    seconds: float
+    capped: bool = False
+
+    def _explain(self, instances: Any, index: Tensor) -> Iterator[Explained]:
+        """Batches grow while they are quick, so that a slow method overshoots the cap only a little."""
+        deadline, size = time.perf_counter() + self.seconds, 1
+        while len(index):
+            started = time.perf_counter()
+            if started > deadline:
+                self.capped = True
+                return
+            piece = chunks(index[:size], instances.sizes(index[:size]))[0]
+            graphs, index = instances.take(piece).to(self.model.device), index[len(piece) :]
+            found = self.model.infer(graphs)
+            yield Explained(graphs, found.out, found.influence)
+            size = (
+                FIRST_BATCH * len(piece)
+                if time.perf_counter() - started < self.seconds / 20
+                else len(piece)
+            )
+
+    @cached_property
+    def tested(self) -> list[Explained]:
+        started = time.perf_counter()
+        self.index = self.data.part("test")
+        found = list(self._explain(self.data.instances, self.index))
+        self.explaining_seconds = time.perf_counter() - started
+        self.index = self.index[: sum(len(batch.graphs) for batch in found)]
+        return found
+
+    def prediction(self) -> Scores:
+        index, instances, started = (
+            self.data.schema.split["test"],
+            self.data.instances,
+            time.perf_counter(),
+        )
+        pieces = chunks(index, instances.sizes(index))
+        out = torch.cat(
+            [self.model.classify(instances.take(piece).to(self.model.device)) for piece in pieces]
+        )
+        seconds = time.perf_counter() - started
+        return prediction_scores(
+            out.cpu(), self.data.labels_of(index), self.model.schema.labels
+        ) | {"test_seconds": seconds}
+
+    def explanation(self) -> Scores:
+        parts = [
+            (batch.influence, batch.graphs.truth, batch.graphs.edge_counts) for batch in self.tested
+        ]
+        influence, truth, counts = (torch.cat(column).cpu() for column in zip(*parts, strict=True))
+        return {
+            "explanation_auc": explanation_auc(influence, truth, counts),
+            "explained": len(counts),
+            "explained_per_second": len(counts) / self.explaining_seconds,
+        }
+
+    def faithfulness(self) -> Scores:
+        """With the k top edges of each graph kept, or removed. For values both are mean changes."""
+        scores: Scores = {}
+        for k in KEPT_EDGES:
+            kept, removed = [], []
+            for batch in self.tested:
+                graphs = batch.graphs
+                top = top_edges(
+                    batch.influence, graphs, torch.full_like(graphs.rows, k), shuffled_edges(graphs)
+                )
+                predict = partial(self.model.predict_keeping, graphs, batch.influence)
+                kept.append(changed(batch.out, predict(top)))
+                removed.append(changed(batch.out, predict(~top)))
+            lost = float(torch.cat(kept).mean())
+            scores[f"sufficiency@{k}"] = 1 - lost if self.model.schema.labels.classes else lost
+            scores[f"necessity@{k}"] = float(torch.cat(removed).mean())
+        return scores
+
+    def stability(self) -> Scores:
+        """The explainer that was trained on clean graphs explains the same graphs with edges added."""
+        clean = torch.cat([batch.influence for batch in self.tested]).cpu()
+        graphs, scores = self.data.corpus.graphs.take(self.index), dict[str, float | None]()
+        for count in ADDED_EDGES:
+            noisy = self.model.schema.featuriser(add_random_edges(graphs, count, seed=0))
+            batches = list(self._explain(noisy, noisy.explained))
+            done = torch.arange(sum(len(batch.graphs) for batch in batches))
+            influence = torch.cat([batch.influence for batch in batches]).cpu()
+            again = on_clean_edges(influence, noisy.take(done), graphs.take(done))
+            cosine, pearson = similarities(clean[: len(again)], again, graphs.take(done))
+            scores |= {f"cosine_distance@{count}": cosine, f"pearson@{count}": pearson}
+        return scores
+
+    def explanations_as_data(self) -> Iterator[tuple[int, DataModule]]:
+        """For reproducibility: each graph of every split, cut to its top edges and their nodes."""
+        data, instances = self.data, self.data.instances
+        batches = list(self._explain(instances, instances.explained))
+        if sum(len(batch.graphs) for batch in batches) < len(instances.explained):
+            return
+        corpus, influence = data.corpus, torch.cat([batch.influence for batch in batches]).cpu()
+        graphs, parts = (
+            instances.take(instances.explained),
+            np.full(len(corpus.table), "unused", dtype=object),
+        )
+        for name, index in data.schema.split.items():
+            parts[graphs.rows[index].numpy()] = name
+        for percent in KEPT_PERCENT:
+            top = top_edges(
+                influence, graphs, share_of_edges(graphs, percent / 100), shuffled_edges(graphs)
+            )
+            nodes = (graphs.edge_counts == 0)[graphs.batch].index_fill(
+                0, graphs.pairs[:, top].flatten(), True
+            )
+            options = {
+                "structure": "none",
+                "standardise": False,
+                "split": "random",
+                "split_column": "our split",
+            }
+            reduced = GraphDataModule(**data.settings | options)
+            table = corpus.table.assign(**{"our split": parts})
+            reduced.corpus = replace(
+                corpus, graphs=graphs.part(top, nodes), table=table, structures=None
+            )
+            yield percent, reduced
