@@ -25,9 +25,7 @@ from rage_lightning.rage.influence import EdgeExplainer
 
 
 def labelled(graphs: Graphs) -> Graphs:
-    return graphs.with_(
-        y=torch.randint(2, (len(graphs), 1)).float(), pair_attr=graphs.pair_attr[:, :0]
-    )
+    return graphs.with_(y=torch.randint(2, (len(graphs), 1)).float(), pair_attr=graphs.pair_attr[:, :0])
 
 
 def grids(count: int, height: int = 60, width: int = 64) -> Graphs:
@@ -44,9 +42,7 @@ def as_pyg(graphs: Graphs) -> list[Data]:
     return [Data(one.x, one.edge_index, y=one.y[0].long()) for one in singles]
 
 
-def product_step(
-    graphs: Graphs, backbone: str, steps: int = 20, device: str = "cpu"
-) -> Callable[[], object]:
+def product_step(graphs: Graphs, backbone: str, steps: int = 20, device: str = "cpu") -> Callable[[], object]:
     graphs, inputs = graphs.to(device), graphs.x.size(1)
     explainer = EdgeExplainer(inputs, "gcn", 20, 3).to(device)
     predictor = GraphPredictor(inputs, 2, backbone).to(device)
@@ -103,10 +99,7 @@ def main() -> None:
     print("| Batch | Backbone | Reference, ms | Ours, ms | Ratio |\n|---|---|---|---|---|")
     for name, graphs in batches.items():
         for backbone in ("gcn", "gat", "gin"):
-            steps = [
-                make(graphs, backbone, device=options.device)
-                for make in (reference_step, product_step)
-            ]
+            steps = [make(graphs, backbone, device=options.device) for make in (reference_step, product_step)]
             theirs, ours = side_by_side(steps, seconds=2)
             print(
                 f"| {name} | {backbone} | {theirs * 1e3:.0f} | {ours * 1e3:.0f} | {theirs / ours:.1f} |",

@@ -52,9 +52,7 @@ class CommandLine(LightningCLI):
             self.checkpoint = read_checkpoint(path)
             if command != "fit":
                 classes = {key: own_entry(self.checkpoint)[key]["class"] for key in classes}
-        paths = {
-            key: own_class(name) for key, name in classes.items()
-        }  # loads all, for short names
+        paths = {key: own_class(name) for key, name in classes.items()}  # loads all, for short names
         chosen = [f"--{key}={cls.__module__}.{cls.__name__}" for key, cls in paths.items()]
         self.args = [*chosen, *_find_configs(args)]
         super().__init__(
@@ -94,13 +92,9 @@ class CommandLine(LightningCLI):
             return
         assert self.checkpoint is not None
         given = self.parser.parse_args(self.args, defaults=False)
-        model, data = (
-            given[key].get("init_args", Namespace()).as_dict() for key in ("model", "data")
-        )
+        model, data = (given[key].get("init_args", Namespace()).as_dict() for key in ("model", "data"))
         self.model = model_from(self.checkpoint, model)
-        self.datamodule = data_from(
-            self.checkpoint, data, may_differ=bool(self.config.get("output"))
-        )
+        self.datamodule = data_from(self.checkpoint, data, may_differ=bool(self.config.get("output")))
 
     def options_of(self, function: Any) -> dict[str, Any]:
         """The values of a command's keyword-only parameters."""
@@ -109,11 +103,7 @@ class CommandLine(LightningCLI):
 
 
 def _find_configs(args: list[str]) -> list[str]:
-    words = [
-        word
-        for arg in args
-        for word in (arg.split("=", 1) if arg.startswith("--config=") else [arg])
-    ]
+    words = [word for arg in args for word in (arg.split("=", 1) if arg.startswith("--config=") else [arg])]
     return [
         str(shipped_or_own(word)) if before in ("-c", "--config") else word
         for before, word in zip(["", *words], words, strict=False)

@@ -32,9 +32,7 @@ def own_classes() -> dict[str, Any]:
 
 def own_class(name: str) -> Any:
     if name not in (classes := own_classes()):
-        raise InputError(
-            f"The checkpoint was made by {name}, which is not a class of rage_lightning."
-        )
+        raise InputError(f"The checkpoint was made by {name}, which is not a class of rage_lightning.")
     return classes[name]
 
 
@@ -50,9 +48,7 @@ def blank_model(entry: dict[str, Any], supplied: dict[str, Any]) -> Any:
         )
     fixed = {name: v for name, v in supplied.items() if name not in (*foreign, "target_weights")}
     if conflicts := differences("model", settings, fixed):
-        raise InputError(
-            f"The checkpoint fixes the model's options: {'; '.join(conflicts)}. Leave that out."
-        )
+        raise InputError(f"The checkpoint fixes the model's options: {'; '.join(conflicts)}. Leave that out.")
     model = own_class(stored["class"])(**settings | supplied)
     model.on_load_checkpoint({KEY: entry})
     return model
@@ -67,9 +63,7 @@ def model_from(checkpoint: dict[str, Any], supplied: dict[str, Any]) -> Any:
     return model.eval()
 
 
-def data_from(
-    checkpoint: dict[str, Any], supplied: dict[str, Any], may_differ: bool = False
-) -> DataModule:
+def data_from(checkpoint: dict[str, Any], supplied: dict[str, Any], may_differ: bool = False) -> DataModule:
     """With `may_differ`, a supplied path is taken for a new file rather than for the moved original."""
     stored = own_entry(checkpoint)["data"]
     settings = stored["settings"]
@@ -80,13 +74,9 @@ def data_from(
     free = {name: value for name, value in supplied.items() if name in PER_FILE}
     fixed = {name: value for name, value in supplied.items() if name not in PER_FILE}
     if conflicts := differences("data", settings, fixed):
-        raise InputError(
-            f"The checkpoint fixes these options: {'; '.join(conflicts)}. Leave that out."
-        )
+        raise InputError(f"The checkpoint fixes these options: {'; '.join(conflicts)}. Leave that out.")
     if supplied.get("path"):
-        dropped = (
-            ("smiles_column", "noise_edges", "instances") if may_differ else ("smiles_column",)
-        )
+        dropped = ("smiles_column", "noise_edges", "instances") if may_differ else ("smiles_column",)
         settings = {name: value for name, value in settings.items() if name not in dropped}
     data = own_class(stored["class"])(**settings | free)
     data.may_differ = may_differ and bool(supplied.get("path"))

@@ -20,18 +20,14 @@ def _plain(value: Any) -> Any:
     return value
 
 
-def constructor_settings(
-    cls: type, arguments: dict[str, Any], leave_out: str = ""
-) -> dict[str, Any]:
+def constructor_settings(cls: type, arguments: dict[str, Any], leave_out: str = "") -> dict[str, Any]:
     """The arguments of `cls`, picked from its constructor's `locals()`."""
     settings = {}
     for name, parameter in inspect.signature(cls).parameters.items():
         if name not in leave_out.split():
             settings[name], choices = _plain(arguments[name]), get_args(parameter.annotation)
             if get_origin(parameter.annotation) is Literal and settings[name] not in choices:
-                raise InputError(
-                    f"{name} must be one of {listing(choices)}, not {settings[name]!r}."
-                )
+                raise InputError(f"{name} must be one of {listing(choices)}, not {settings[name]!r}.")
     return settings
 
 
@@ -50,9 +46,7 @@ def check_ranges(group: str, settings: dict[str, Any], **ranges: tuple[float, fl
     for name, (low, high) in ranges.items():
         if settings[name] is not None and not low <= settings[name] <= high:
             bounds = f"at least {low}" if high == np.inf else f"between {low} and {high}"
-            raise InputError(
-                f"--{group}{'.' * bool(group)}{name} must be {bounds}, not {settings[name]}."
-            )
+            raise InputError(f"--{group}{'.' * bool(group)}{name} must be {bounds}, not {settings[name]}.")
 
 
 def differences(group: str, stored: dict[str, Any], given: dict[str, Any]) -> list[str]:

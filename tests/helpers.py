@@ -1,4 +1,9 @@
+import sys
+from pathlib import Path
+
 import networkx as nx
+import pandas as pd
+import pytest
 import torch
 from lightning import Trainer
 from torch import nn
@@ -7,11 +12,18 @@ from torch_geometric.nn import GATConv, GCNConv
 from torch_geometric.utils import from_networkx
 
 from rage_lightning import GraphDataModule
+from rage_lightning.__main__ import main
 from rage_lightning.data.generators import demo
 
 BACKBONES = ["sum", "gcn", "gat", "gin"]
 # One width throughout, because the kernels are compiled for each.
 WIDTH = 8
+ROOT = Path(__file__).parents[1]
+SMALL = ["--model.hidden_channels", WIDTH, "--model.refit_epochs", 1, "--trainer.max_epochs", 2]
+SMALL_RG = [
+    *("--model.target_channels", WIDTH, "--model.target_epochs", 2, "--model.updates_per_epoch", 2),
+    *("--model.evaluator_epochs", 1, "--model.max_nodes", 5, "--model.samples", 2, "--trainer.max_epochs", 1),
+]
 
 
 def random_graphs(count, features=3, classes=2):
@@ -29,9 +41,7 @@ def motif_graphs(count, seed=0):
     packed, graphs = demo(count, seed).graphs, []
     for i in range(count):
         one = packed.take(torch.tensor([i]))
-        graphs.append(
-            Data(one.x, one.edge_index, y=torch.tensor([i % 2]), edge_mask=one.truth.repeat(2))
-        )
+        graphs.append(Data(one.x, one.edge_index, y=torch.tensor([i % 2]), edge_mask=one.truth.repeat(2)))
     return graphs
 
 
@@ -80,3 +90,35 @@ class DeafBackbone(nn.Module):
 
     def forward(self, x, edge_index, edge_weight):
         return self.conv(x, edge_index, edge_weight)
+
+
+def run(*words):
+    """The real entry point, in this process."""
+    main([str(word) for word in words])
+
+
+def refusal(*words):
+    """The message with which a command exits."""
+    with pytest.raises(SystemExit) as stop:
+        run(*words)
+    assert str(stop.value).startswith("error: ")
+    return str(stop.value)
+
+
+def command(*words):
+    return [sys.executable, "-m", "rage_lightning", *map(str, words)]
+
+
+def write(path, text):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_text(text, encoding="utf-8", newline="")
+    return Path(path)
+
+
+def assay(rows=120):
+    """Distinct molecules, of which the nitro compounds are active."""
+    stems = ["C" * n + ring for n in range(1, 16) for ring in ("", "c1ccccc1", "C1CCC1", "OC", "NC")]
+    smiles = [stem + end for stem in stems for end in ("[N+](=O)[O-]", "C(=O)O")][:rows]
+    active = ["yes" if "N+" in text else "no" for text in smiles]
+    names = [f"m{i}" for i in range(len(smiles))]
+    return pd.DataFrame({"name": names, "smiles": smiles, "active": active, "size": map(len, smiles)})

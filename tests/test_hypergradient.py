@@ -37,13 +37,8 @@ class Problem:
 
     def loss(self, steps=4, optimizer="adam", lr=0.01, truncation=None):
         torch.manual_seed(1)
-        z, start = (
-            self.explainer(self.graphs).sigmoid(),
-            InnerState.fresh(self.predictor.stack.flatten()),
-        )
-        solve = partial(
-            unroll, start, steps=steps, optimizer=optimizer, lr=lr, l2=L2, truncation=truncation
-        )
+        z, start = (self.explainer(self.graphs).sigmoid(), InnerState.fresh(self.predictor.stack.flatten()))
+        solve = partial(unroll, start, steps=steps, optimizer=optimizer, lr=lr, l2=L2, truncation=truncation)
         return support_loss(self.predictor, self.graphs, z, self.classes, solve)[0] + L1 * z.mean()
 
     def gradient(self, **options):
@@ -55,9 +50,7 @@ def gradient_of(loss, network):
 
 
 def copy_weights(source, destination):
-    vector_to_parameters(
-        parameters_to_vector(source.parameters()), destination.double().parameters()
-    )
+    vector_to_parameters(parameters_to_vector(source.parameters()), destination.double().parameters())
     return destination
 
 
@@ -68,21 +61,14 @@ def copy_weights(source, destination):
 def test_matches_higher(path, backbone, optimizer, classes, gated):
     problem = Problem(backbone, classes, gated)
     explainer = copy_weights(problem.explainer, reference.Explainer(3, WIDTH))
-    predictor = copy_weights(
-        problem.predictor, reference.Predictor(backbone, 3, classes, WIDTH, gated)
-    )
-    batch = Batch.from_data_list(problem.given).apply(
-        lambda t: t.double() if t.is_floating_point() else t
-    )
+    predictor = copy_weights(problem.predictor, reference.Predictor(backbone, 3, classes, WIDTH, gated))
+    batch = Batch.from_data_list(problem.given).apply(lambda t: t.double() if t.is_floating_point() else t)
     stock = {"adam": torch.optim.Adam, "sgd": torch.optim.SGD}[optimizer]
     expected = reference.outer_loss(explainer, predictor, batch, 4, stock, 0.01, L2, L1)
     loss = problem.loss(optimizer=optimizer)
     torch.testing.assert_close(loss, expected, rtol=1e-9, atol=0)
     torch.testing.assert_close(
-        gradient_of(loss, problem.explainer),
-        gradient_of(expected, explainer),
-        rtol=1e-6,
-        atol=1e-10,
+        gradient_of(loss, problem.explainer), gradient_of(expected, explainer), rtol=1e-6, atol=1e-10
     )
 
 
@@ -118,9 +104,7 @@ def test_the_unroll_keeps_nothing_per_node():
     def saved_per_node(steps):
         problem, sizes = Problem("gcn"), []
         parameters = len(problem.predictor.stack.flatten())
-        with torch.autograd.graph.saved_tensors_hooks(
-            lambda t: (sizes.append(t.numel()), t)[1], lambda t: t
-        ):
+        with torch.autograd.graph.saved_tensors_hooks(lambda t: (sizes.append(t.numel()), t)[1], lambda t: t):
             problem.loss(steps)
         return sum(size for size in sizes if size != parameters)
 

@@ -42,10 +42,7 @@ def tree_search(
 
     A move deletes a node of low degree, and keeps the largest piece (on node tasks, the centre's).
     """
-    whole, centre = (
-        nx.empty_graph(len(graph.x)),
-        None if graph.centre is None else int(graph.centre),
-    )
+    whole, centre = (nx.empty_graph(len(graph.x)), None if graph.centre is None else int(graph.centre))
     whole.add_edges_from(graph.pairs.T.tolist())
     root = frozenset(whole)
     scores = {root: float(score(as_masks([root], graph)))}
@@ -59,9 +56,7 @@ def tree_search(
         return frozenset(max(nx.connected_components(rest), key=len))
 
     def expand(state: Nodes) -> list[Nodes]:
-        removable = sorted(
-            state - {centre}, key=lambda node: (len(state.intersection(whole[node])), node)
-        )
+        removable = sorted(state - {centre}, key=lambda node: (len(state.intersection(whole[node])), node))
         found = list(dict.fromkeys(without(state, node) for node in removable[:children]))
         if new := [child for child in found if child not in scores]:
             scores.update(zip(new, score(as_masks(new, graph)).tolist(), strict=True))
@@ -84,6 +79,6 @@ def tree_search(
 
 
 def best_states(scores: dict[Nodes, float], max_nodes: int, count: int) -> list[Nodes]:
-    return sorted(
-        (state for state in scores if len(state) <= max_nodes), key=lambda state: -scores[state]
-    )[:count]
+    return sorted((state for state in scores if len(state) <= max_nodes), key=lambda state: -scores[state])[
+        :count
+    ]

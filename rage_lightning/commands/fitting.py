@@ -77,11 +77,6 @@ def fit(
     if record.trained:
         say(trainer, describe(model.schedule.final_scores, model))
     else:
-        say(
-            trainer,
-            "This run is finished. Raise --trainer.max_epochs to go on, unless it stopped early.",
-        )
+        say(trainer, "This run is finished. Raise --trainer.max_epochs to go on, unless it stopped early.")
     if saves:
-        say(
-            trainer, f"Next: rage-lightning test --ckpt_path {folder / BEST}   (or report, predict)"
-        )
+        say(trainer, f"Next: rage-lightning test --ckpt_path {folder / BEST}   (or report, predict)")

@@ -42,7 +42,7 @@ class _Writing(LightningModule):
         while turn := list(islice(pieces, self.trainer.world_size)):
             yield turn[rank] if rank < len(turn) else (Piece(0, turn[0][0].read), -1)
 
-    def transfer_batch_to_device(self, batch: Any, *_: Any) -> Any:  # type: ignore[override]
+    def transfer_batch_to_device(self, batch: Any, *_: Any) -> Any:
         return batch
 
     def predict_step(self, batch: tuple[Piece, int], batch_idx: int) -> None:
@@ -80,9 +80,7 @@ def predict(
                 output.mkdir(parents=True, exist_ok=True)
                 for name, path in partial.items():
                     stack.callback(path.unlink, missing_ok=True)
-                    writing.files[name] = stack.enter_context(
-                        path.open("w", encoding="utf-8", newline="")
-                    )
+                    writing.files[name] = stack.enter_context(path.open("w", encoding="utf-8", newline=""))
             trainer.predict(writing, return_predictions=False)
             for name, file in writing.files.items():
                 file.close()
@@ -91,7 +89,5 @@ def predict(
         raise InputError(f"Cannot write to {output}: {error.strerror}.") from error
     finally:
         writing.progress.close()
-    failed = f" ({writing.failed} have no result; the column `error` says why)" * bool(
-        writing.failed
-    )
+    failed = f" ({writing.failed} have no result; the column `error` says why)" * bool(writing.failed)
     say(trainer, f"Wrote {', '.join(names)} to {output}: {writing.rows} rows{failed}")

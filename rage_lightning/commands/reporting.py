@@ -30,9 +30,7 @@ def _plain_scores(model: RAGE, data: DataModule, options: dict[str, Any]) -> Sco
 
     torch.manual_seed(model.schedule.seed)
     plain = matching(model)
-    trainer = make_trainer(
-        options | {"max_epochs": options.get("max_epochs") or model.default_epochs}
-    )
+    trainer = make_trainer(options | {"max_epochs": options.get("max_epochs") or model.default_epochs})
     say(trainer, "Training the matching plain GNN")
     trainer.fit(plain, data)
     trainer.test(plain, data, verbose=False)
@@ -73,11 +71,7 @@ def report(
         scores["Plain GNN"] = _plain_scores(model, data, options)
     if not trainer.is_global_zero:
         return
-    in_scope, corpus, fragments = (
-        tested if is_own and len(tested) else everything,
-        data.corpus,
-        None,
-    )
+    in_scope, corpus, fragments = (tested if is_own and len(tested) else everything, data.corpus, None)
     if corpus.kind == "molecule":
         searched = _spread(everything, SEARCHED_MOLECULES)
         explanations = model.explain_rows(corpus, data.instances, searched)

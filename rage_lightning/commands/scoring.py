@@ -39,9 +39,7 @@ def test(
     scores = model.scores
     if not is_own:
         scores = scores | {"test/overlap_with_training": data.overlap_with_training()}
-    file = (
-        output if output and output.suffix == ".json" else (output or run_folder) / "metrics.json"
-    )
+    file = output if output and output.suffix == ".json" else (output or run_folder) / "metrics.json"
     say(trainer, describe(scores, model))
     if trainer.is_global_zero:
         write_atomically(file, f"{json.dumps(scores, indent=2)}\n".encode())

@@ -21,9 +21,7 @@ def quieten_libraries() -> None:
     warnings.filterwarnings("ignore", module=r"(lightning|torch|jsonargparse|torch_geometric)\b")
 
 
-def make_trainer(
-    options: dict[str, Any], *callbacks: Callback, folder: Path | None = None
-) -> Trainer:
+def make_trainer(options: dict[str, Any], *callbacks: Callback, folder: Path | None = None) -> Trainer:
     """With a run folder it logs there. Without one it writes and shows nothing."""
     own = options.get("callbacks") or []
     options = options | {"callbacks": [*(own if isinstance(own, list) else [own]), *callbacks]}
@@ -33,9 +31,7 @@ def make_trainer(
     else:
         options["default_root_dir"] = os.fspath(folder)
         if options.get("logger") in (None, True):
-            options["logger"] = TensorBoardLogger(
-                folder, "tensorboard", "", default_hp_metric=False
-            )
+            options["logger"] = TensorBoardLogger(folder, "tensorboard", "", default_hp_metric=False)
     try:
         return Trainer(**options)
     except (MisconfigurationException, ValueError) as error:

@@ -14,10 +14,7 @@ from rage_lightning.settings import shipped_or_own
 PAPER = "configs/rage/variants/paper.yaml"
 NAMED: dict[str, dict[str, Any]] = {
     "RG-Explainer": {"class_path": "RGExplainer"},
-    "RG-Explainer-paper": {
-        "class_path": "RGExplainer",
-        "configs": ["configs/rg/variants/paper.yaml"],
-    },
+    "RG-Explainer-paper": {"class_path": "RGExplainer", "configs": ["configs/rg/variants/paper.yaml"]},
     "RAGE-paper": {"class_path": "RAGE", "configs": [PAPER]},
     "RAGE-single": {"class_path": "RAGE", "configs": [PAPER, "configs/rage/variants/single.yaml"]},
     "RAGE-keep": {"class_path": "RAGE", "configs": [PAPER, "configs/rage/variants/keep.yaml"]},
@@ -97,9 +94,7 @@ def find_class(path: str) -> Any:
     try:
         return own_classes().get(path) or pkgutil.resolve_name(path)
     except (ImportError, AttributeError, ValueError) as error:
-        names = sorted(
-            {*NAMED, *own_classes()} - {own["class_path"] for own in NAMED.values()} | {"RAGE"}
-        )
+        names = sorted({*NAMED, *own_classes()} - {own["class_path"] for own in NAMED.values()} | {"RAGE"})
         raise InputError(
             f"Unknown name {path!r}. Give a class path, or one of {listing(names, 40)}."
         ) from error

@@ -22,13 +22,7 @@ from rage_lightning.training.driver import BEST, PhaseDriver
 from rage_lightning.training.schedule import MAIN
 
 Measurement = Literal[
-    "prediction",
-    "explanation",
-    "faithfulness",
-    "stability",
-    "reproducibility",
-    "pictures",
-    "losses",
+    "prediction", "explanation", "faithfulness", "stability", "reproducibility", "pictures", "losses"
 ]
 RESULT = "result.json"
 PICTURES = 2
@@ -67,16 +61,12 @@ class Cell:
         if target := self.model.get("target"):
             identity["model"] = self.model | {"target": Path(target).parts[-2:]}
         return (
-            output
-            / "cells"
-            / hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:16]
+            output / "cells" / hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:16]
         )
 
     def build(self) -> tuple[Any, DataModule]:
         try:
-            return find_class(self.model_class)(**self.model), find_class(self.data_class)(
-                **self.data
-            )
+            return find_class(self.model_class)(**self.model), find_class(self.data_class)(**self.data)
         except TypeError as error:
             raise InputError(f"{self.method} on {self.dataset}: {error}") from error
 
@@ -100,11 +90,7 @@ class Cell:
     def _measure(self, folder: Path) -> tuple[Scores, str]:
         (model, data), losses, started = self.build(), _Losses(), time.perf_counter()
         capped = self._fit(
-            model,
-            data,
-            self.epochs or model.default_epochs,
-            None if self.measure else folder,
-            losses,
+            model, data, self.epochs or model.default_epochs, None if self.measure else folder, losses
         )
         scores: Scores = {"train_seconds": time.perf_counter() - started}
         trial = Trial(model, data, self.seconds)
@@ -169,12 +155,8 @@ def _draw(trial: Trial, folder: Path) -> None:
     graphs, labels = data.instances.take(index), model.schema.labels
     chosen = graphs.edge_graph[graphs.truth].unique()
     if not len(chosen):
-        chosen = (
-            (graphs.y[:, 0] == labels.positive[0]).nonzero()[:, 0] if labels.classes else chosen
-        )
+        chosen = (graphs.y[:, 0] == labels.positive[0]).nonzero()[:, 0] if labels.classes else chosen
     shown = index[chosen] if len(chosen) else index
     folder.mkdir(parents=True, exist_ok=True)
-    for number, explanation in enumerate(
-        model.explain_rows(data.corpus, data.instances, shown[:PICTURES])
-    ):  # type: ignore[operator]
+    for number, explanation in enumerate(model.explain_rows(data.corpus, data.instances, shown[:PICTURES])):  # type: ignore[operator]
         draw(explanation).save(folder / f"{number}.png")

@@ -26,9 +26,7 @@ def _run_all(cells: list[Cell], output: Path, processes: int) -> None:
     context.set_forkserver_preload([Cell.__module__, "torch._dynamo"])
 
     def run(cell: Cell) -> None:
-        threads = max(
-            1, int(os.environ.get("OMP_NUM_THREADS") or (os.cpu_count() or 1) // processes)
-        )
+        threads = max(1, int(os.environ.get("OMP_NUM_THREADS") or (os.cpu_count() or 1) // processes))
         process = context.Process(target=cell.run, args=(output, threads), daemon=True)
         process.start()
         process.join(HARD_LIMIT * cell.seconds + START_UP_SECONDS)
@@ -43,9 +41,7 @@ def _run_all(cells: list[Cell], output: Path, processes: int) -> None:
     pool = ThreadPoolExecutor(processes)
     try:
         waiting = [
-            cell
-            for cell in cells
-            if (cell.result(output) or {}).get("status") not in (*USABLE, "too slow")
+            cell for cell in cells if (cell.result(output) or {}).get("status") not in (*USABLE, "too slow")
         ]
         list(pool.map(run, waiting))
     finally:
@@ -57,10 +53,7 @@ def _table(cells: list[Cell], output: Path) -> pd.DataFrame:
     for cell in cells:
         result = cell.result(output) or {"status": "interrupted", "scores": {}}
         scores = result["scores"] or {"run": None}
-        rows += [
-            (cell.method, cell.dataset, cell.seed, *score, result["status"])
-            for score in scores.items()
-        ]
+        rows += [(cell.method, cell.dataset, cell.seed, *score, result["status"]) for score in scores.items()]
     return pd.DataFrame(rows, columns=["method", "dataset", "seed", "metric", "value", "status"])
 
 
@@ -97,10 +90,8 @@ def compare(
     folder, root = Path(output), Path(data_root) if data_root else None
     if root is not None and not root.is_dir():
         raise InputError(f"--data_root: {root} is not a folder.")
-    recipes = [
-        (Recipe(method) if isinstance(method, str) else method).resolved() for method in methods
-    ]
-    names = [own.name for own in (*recipes, *datasets)]
+    recipes = [(Recipe(method) if isinstance(method, str) else method).resolved() for method in methods]
+    names = [recipe.name for recipe in recipes] + [dataset.name for dataset in datasets]
     if processes < 1 or not seeds or len(set(names)) < len(names):
         raise InputError(
             "A comparison needs a process, a seed, and a distinct name for each method and data set."
@@ -141,18 +132,14 @@ def compare(
                     "data": recipe.data | data,
                     "epochs": epochs,
                 }
-                cells.append(replace(shared, method=recipe.name, measure=list(measure), **own))  # type: ignore[arg-type]
+                cells.append(replace(shared, method=recipe.name, measure=list(measure), **own))
                 cells[-1].build()  # a mistake in the config is reported before any work
     with lock_run_folder(folder, option="--output"):
         _run_all(list(targets.values()), folder, processes)
         _run_all(cells, folder, processes)
         summary.write(_table(cells, folder), folder, seconds, published or {})
         summary.gather_pictures(
-            {
-                (cell.dataset, cell.method): cell.folder(folder)
-                for cell in cells
-                if cell.seed == seeds[0]
-            },
+            {(cell.dataset, cell.method): cell.folder(folder) for cell in cells if cell.seed == seeds[0]},
             folder,
         )
     print(f"Wrote results.csv, results.md and the figures to {folder}")

@@ -47,21 +47,15 @@ def _entry(own: pd.DataFrame, first: pd.DataFrame | None, runs: pd.DataFrame) ->
 
 def table(results: pd.DataFrame, metric: str, published: Published) -> str:
     methods, datasets = results["method"].unique(), results["dataset"].unique()
-    lines = [
-        "| Method | " + " | ".join(map(_escaped, datasets)) + " |",
-        "|---" * (1 + len(datasets)) + "|",
-    ]
+    lines = ["| Method | " + " | ".join(map(_escaped, datasets)) + " |", "|---" * (1 + len(datasets)) + "|"]
     for method in methods:
         entries = []
         for dataset in datasets:
             column = results[results["dataset"] == dataset]
             own, first = (
-                column[(column["method"] == m) & (column["metric"] == metric)]
-                for m in (method, methods[0])
+                column[(column["method"] == m) & (column["metric"] == metric)] for m in (method, methods[0])
             )
-            entry = _entry(
-                own, None if method == methods[0] else first, column[column["method"] == method]
-            )
+            entry = _entry(own, None if method == methods[0] else first, column[column["method"] == method])
             known = published.get(metric, {}).get(method, {}).get(dataset)
             entries.append(entry if known is None else f"{entry} [{known:.3f}]")
         lines.append(f"| {_escaped(method)} | {' | '.join(entries)} |")
@@ -79,9 +73,7 @@ def curves(results: pd.DataFrame) -> pd.DataFrame:
             )
         )
     found = pd.concat(parts)
-    return found[
-        (found["along"] == "metric") | found["metric"].isin(["auc", "rmse", "explanation_auc"])
-    ]
+    return found[(found["along"] == "metric") | found["metric"].isin(["auc", "rmse", "explanation_auc"])]
 
 
 X_LABELS = {
@@ -99,22 +91,14 @@ def _plot(points: pd.DataFrame, metric: str, methods: list[str]) -> Figure:
     panels = list(points.groupby("dataset", sort=False))
     figure = Figure((1.8 + 3.4 * len(panels), 3.2), layout="constrained")
     handles = {}
-    for axes, (dataset, own) in zip(
-        figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True
-    ):
+    for axes, (dataset, own) in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True):
         for method, line in own.groupby("method", sort=False):
             by_x, number = line.groupby("x")["value"], methods.index(str(method))
-            mean, spread, colour = (
-                by_x.mean(),
-                by_x.std().fillna(0),
-                colormaps["tab10"](number % 10),
-            )
+            mean, spread, colour = (by_x.mean(), by_x.std().fillna(0), colormaps["tab10"](number % 10))
             style = {"marker": "os"[number // 10 % 2] if len(mean) < 20 else "", "markersize": 4}
             label = f"{method}{' †' * bool((line['status'] == 'capped').any())}"
             (handles[label],) = axes.plot(mean.index, mean, color=colour, **style)
-            axes.fill_between(
-                mean.index, mean - spread, mean + spread, color=colour, alpha=0.12, linewidth=0
-            )
+            axes.fill_between(mean.index, mean - spread, mean + spread, color=colour, alpha=0.12, linewidth=0)
         along = {"method": "share of instances trained on", "dataset": "edges added"}.get(
             own["along"].iloc[0]
         )
@@ -136,7 +120,8 @@ def write(results: pd.DataFrame, folder: Path, seconds: float, published: Publis
     parts = [
         "# Results",
         f"Mean ± standard deviation over seeds {seeds}, on the test split. p is from a paired t-test against "
-        f"the first row. † marks a cell that reached the time cap of {seconds:g} s. Published figures are in [ ].",
+        f"the first row. † marks a cell that reached the time cap of {seconds:g} s. "
+        "Published figures are in [ ].",
     ]
     metrics = pd.Series(results["metric"].unique())
     family = metrics.str.partition("@")[0]
@@ -160,9 +145,7 @@ def write(results: pd.DataFrame, folder: Path, seconds: float, published: Publis
 
 def gather_pictures(folders: dict[tuple[str, str], Path], output: Path) -> None:
     """One sheet for each data set, with a column for each method."""
-    found = {
-        key: files for key, folder in folders.items() if (files := sorted(folder.glob("*.png")))
-    }
+    found = {key: files for key, folder in folders.items() if (files := sorted(folder.glob("*.png")))}
     for dataset in dict.fromkeys(dataset for dataset, _ in found):
         columns = {method: files for (own, method), files in found.items() if own == dataset}
         rows = max(map(len, columns.values()))

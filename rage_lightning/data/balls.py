@@ -43,22 +43,14 @@ class Balls:
         (low, high), nodes = self.graph.pairs, len(self)
         source = torch.cat([low, high])
         neighbours = torch.cat([high, low])[source.argsort()]
-        return (
-            cumsum(source.bincount(minlength=nodes)),
-            neighbours,
-            cumsum(low.bincount(minlength=nodes)),
-        )
+        return (cumsum(source.bincount(minlength=nodes)), neighbours, cumsum(low.bincount(minlength=nodes)))
 
     @cached_property
     def _size_bounds(self) -> Tensor:
         """The number of walks, which bounds the nodes plus edges of a ball up to a small factor."""
         (low, high), walks = self.graph.pairs, torch.ones(len(self))
         for _ in range(self.hops):
-            walks = (
-                torch.ones(len(self))
-                .index_add_(0, low, walks[high])
-                .index_add_(0, high, walks[low])
-            )
+            walks = torch.ones(len(self)).index_add_(0, low, walks[high]).index_add_(0, high, walks[low])
         return walks.clamp(max=len(self) + len(low)).long()
 
     def sizes(self, index: Tensor) -> Tensor:
@@ -70,9 +62,7 @@ class Balls:
         for _hop in range(hops):
             node = frontier % nodes
             degree = starts[node + 1] - starts[node]
-            met = (frontier - node).repeat_interleave(degree) + neighbours[
-                ranges(starts[node], degree)
-            ]
+            met = (frontier - node).repeat_interleave(degree) + neighbours[ranges(starts[node], degree)]
             met = met.unique()
             frontier = met[~torch.isin(met, keys, assume_unique=True)]
             keys = torch.cat([keys, frontier])

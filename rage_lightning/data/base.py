@@ -99,9 +99,7 @@ class DataModule(LightningDataModule, ABC):
             split = splits.random_split(groups, seed, self.settings.get("split") == "scaffold")
         return {part: usable[index] for part, index in split.items()}
 
-    def fit_schema(
-        self, given: Given | None = None, auto_structure: bool = True, hops: int = 0
-    ) -> Schema:
+    def fit_schema(self, given: Given | None = None, auto_structure: bool = True, hops: int = 0) -> Schema:
         """Read the data, split it, and fit labels and features on the training part.
 
         With `given` ones, the data needs no labels.
@@ -124,9 +122,7 @@ class DataModule(LightningDataModule, ABC):
             )
         else:
             featuriser, graphs = given.featuriser, given.featuriser(corpus.graphs)
-        self.schema = Schema(
-            self.on_nodes, labels, featuriser, corpus.vocabulary, digest, split, hops=hops
-        )
+        self.schema = Schema(self.on_nodes, labels, featuriser, corpus.vocabulary, digest, split, hops=hops)
         self.instances = self.hold(corpus, graphs.with_(y=y), self.schema)
         return self.schema
 
@@ -168,22 +164,17 @@ class DataModule(LightningDataModule, ABC):
         corpus, wanted = self.corpus, self.settings["target"]
         names = [wanted] if isinstance(wanted, str) else wanted or corpus.targets
         if not names:
-            raise InputError(
-                f"Name the label column with --data.target: one of {listing(corpus.table, 30)}."
-            )
+            raise InputError(f"Name the label column with --data.target: one of {listing(corpus.table, 30)}.")
         table = corpus.table[[find_column(corpus.table, name, "--data.target") for name in names]]
         positive = self.settings["positive_label"]
         task = self.settings["task"] or corpus.task
-        return Labels.infer(
-            table, task, corpus.positive_label if positive is None else str(positive)
-        )
+        return Labels.infer(table, task, corpus.positive_label if positive is None else str(positive))
 
     def _encode(self, labels: Labels) -> Tensor:
         """Labels for every row of the table, NaN where the column itself is absent."""
         table = self.corpus.table
         columns = {
-            name: table[found] if (found := match_column(table, name)) else ""
-            for name in labels.targets
+            name: table[found] if (found := match_column(table, name)) else "" for name in labels.targets
         }
         y, self.notes = labels.encode(table.assign(**columns))
         for row in np.flatnonzero(y.isnan().all(1) & ~y.isnan().all()):
@@ -219,9 +210,7 @@ class DataModule(LightningDataModule, ABC):
         return self.trainer.lightning_module.phase if self.trainer and is_fitting else None
 
     def evaluation_batches(self, index: Tensor) -> EvaluationBatches:
-        return EvaluationBatches(
-            self.instances, chunks(index, self.instances.sizes(index)), *self._place
-        )
+        return EvaluationBatches(self.instances, chunks(index, self.instances.sizes(index)), *self._place)
 
     def labelled_batches(self, part: str) -> Any:
         """For a phase that learns from labels or is judged by them."""
@@ -270,9 +259,8 @@ class DataModule(LightningDataModule, ABC):
         labels, split = self.schema.labels, self.schema.split
         used = torch.cat(list(split.values())).unique()
         parts = ", ".join(f"{len(index)} {part}" for part, index in split.items())
-        lines = [
-            f"Data: {self.corpus.name}, {len(used)} of {len(self.corpus.table)} rows labelled and used ({parts})"
-        ]
+        rows = f"{len(used)} of {len(self.corpus.table)} rows"
+        lines = [f"Data: {self.corpus.name}, {rows} labelled and used ({parts})"]
         for k, column in enumerate(self.labels_of(used).T):
             values = column[~column.isnan()]
             if not len(values):

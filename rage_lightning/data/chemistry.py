@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import chain
+from typing import Any
 
 import numpy as np
 import torch
@@ -19,7 +20,7 @@ BOND_ORDERS = (1, 1.5, 2, 3)
 RING_SIZES = (3, 4, 5, 6, 7)
 WRITTEN_AT = "written_at"
 
-_SMILES = Chem.SmilesParserParams()
+_SMILES: Any = Chem.SmilesParserParams()
 _SMILES.removeHs = _SMILES.sanitize = _SMILES.parseName = False
 
 
@@ -30,6 +31,7 @@ def parse_molecule(text: str) -> Chem.Mol:
         raise ValueError("no structure is given")
     if not is_block and len(text) > MAX_SMILES_LENGTH:
         raise ValueError(f"the SMILES is longer than the limit of {MAX_SMILES_LENGTH} characters")
+    molecule: Chem.Mol | None
     with rdBase.BlockLogs():
         if is_block:
             molecule = Chem.MolFromMolBlock(text, sanitize=False, removeHs=False)

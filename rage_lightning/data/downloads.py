@@ -22,19 +22,13 @@ URLS = {
 def download(name: str) -> Path:
     """The folder of an unpacked set. It appears whole or not at all, so jobs can share the cache."""
     cache = user_cache_path("rage_lightning", ensure_exists=True)
-    folder, url = (
-        cache / quote(name, safe=""),
-        URLS.get(name, TU_URL.format(name=quote(name, safe=""))),
-    )
+    folder, url = (cache / quote(name, safe=""), URLS.get(name, TU_URL.format(name=quote(name, safe=""))))
     with FileLock(f"{folder}.lock"):
         if not folder.exists():
             with tempfile.TemporaryDirectory(dir=cache) as scratch:
                 archive, unpacked = Path(scratch, url.rsplit("/")[-1]), Path(scratch, "unpacked")
                 try:
-                    with (
-                        urllib.request.urlopen(url, timeout=30) as response,
-                        archive.open("wb") as file,
-                    ):
+                    with urllib.request.urlopen(url, timeout=30) as response, archive.open("wb") as file:
                         shutil.copyfileobj(response, file)
                     options = {} if archive.suffix == ".zip" else {"filter": "data"}
                     shutil.unpack_archive(archive, unpacked, **options)  # type: ignore[arg-type]

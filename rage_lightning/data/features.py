@@ -62,9 +62,7 @@ class Featuriser:
 
     @classmethod
     def unchanged(cls, graphs: Graphs) -> "Featuriser":
-        return cls(
-            graphs.x.size(1), graphs.pair_attr.size(1), node_features=max(graphs.x.size(1), 1)
-        )
+        return cls(graphs.x.size(1), graphs.pair_attr.size(1), node_features=max(graphs.x.size(1), 1))
 
     @property
     def inputs(self) -> int:
@@ -87,9 +85,7 @@ class Featuriser:
     def _extended(self, graphs: Graphs) -> Graphs:
         columns = [graphs.x]
         if self.structure == "degree":
-            columns.append(
-                F.one_hot(degrees(graphs).clamp(max=self.max_degree), self.max_degree + 1)
-            )
+            columns.append(F.one_hot(degrees(graphs).clamp(max=self.max_degree), self.max_degree + 1))
         elif not self.given_node_features:
             columns.append(graphs.x.new_ones(len(graphs.x), 1))
         if self.structure == "counts":

@@ -33,7 +33,7 @@ def barabasi_albert(nodes: int, links: int, random: Random) -> Edges:
     for node in range(links + 1, nodes):
         chosen: set[int] = set()
         while len(chosen) < links:
-            chosen.add(ends[random.integers(len(ends))])
+            chosen.add(ends[int(random.integers(len(ends)))])
         edges += [(old, node) for old in sorted(chosen)]
         ends += [*sorted(chosen), *[node] * links]
     return edges
@@ -67,11 +67,7 @@ def demo(count: int | None, seed: int) -> Corpus:
         hosts = random.integers(size, size=1 if label else 4)
         ring = shifted(cycle(4), size) if label else []
         attachments = [(int(host), size + i) for i, host in enumerate(hosts)]
-        return (
-            np.eye(4)[colours],
-            [*barabasi_albert(size, 1, random), *attachments, *ring],
-            len(ring),
-        )
+        return (np.eye(4)[colours], [*barabasi_albert(size, 1, random), *attachments, *ring], len(ring))
 
     return _corpus("demo", count or 600, seed, sample)
 
@@ -111,10 +107,8 @@ def add_random_edges(graphs: Graphs, count: int, seed: int) -> Graphs:
     A new edge takes the features of a random existing one, so that they do not give it away.
     """
     random, added = np.random.default_rng(seed), []
-    for start, nodes, own in zip(
-        graphs.node_ptr.tolist(), graphs.node_counts.tolist(), graphs.pairs.split(graphs.edge_counts.tolist(), 1),
-        strict=False,
-    ):  # fmt: skip
+    edges = graphs.pairs.split(graphs.edge_counts.tolist(), 1)
+    for start, nodes, own in zip(graphs.node_ptr.tolist(), graphs.node_counts.tolist(), edges, strict=False):
         present = set(map(tuple, own.T.tolist()))
         wanted = min(len(present) + count, nodes * (nodes - 1) // 2)
         while len(present) < wanted:

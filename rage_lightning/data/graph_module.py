@@ -75,9 +75,7 @@ class GraphDataModule(DataModule):
         if isinstance(graphs, str | PathLike):
             graphs, path = None, graphs
         super().__init__(constructor_settings(GraphDataModule, locals(), leave_out="graphs"))
-        check_ranges(
-            "data", self.settings, noise_edges=(0, 1000), count=(10, 10**6), clique_size=(3, 100)
-        )
+        check_ranges("data", self.settings, noise_edges=(0, 1000), count=(10, 10**6), clique_size=(3, 100))
         self.graphs, self.in_memory = graphs, graphs is not None
 
     def pieces(self, vocabulary: dict[str, list[str]]) -> Iterator[Piece]:
@@ -89,9 +87,7 @@ class GraphDataModule(DataModule):
             corpus = sources.generate(name, options["count"], seed, options["clique_size"])
         else:
             reading = self._reading(
-                vocabulary,
-                smiles_column=options["smiles_column"],
-                truth_smarts=options["truth_smarts"],
+                vocabulary, smiles_column=options["smiles_column"], truth_smarts=options["truth_smarts"]
             )
             found = sources.pieces(sources.locate(name, path), reading)
             if not options["noise_edges"]:
@@ -119,9 +115,7 @@ class GraphDataModule(DataModule):
         clashing = (groups.transform("nunique") > 1).any(axis=1)
         for rows in clashing.index[clashing].groupby(hashes.numpy()[clashing]).values():
             lines = listing(self.corpus.table.index[rows])
-            note = (
-                f"the same structure, stereochemistry aside, has different labels (lines {lines})"
-            )
+            note = f"the same structure, stereochemistry aside, has different labels (lines {lines})"
             self.corpus.warnings |= dict.fromkeys(rows.tolist(), note)
 
     def _groups(self, usable: Tensor) -> np.ndarray:
@@ -129,15 +123,11 @@ class GraphDataModule(DataModule):
         corpus = self.corpus
         if self.settings["split"] == "scaffold":
             if not corpus.structures or self.settings["split_column"]:
-                raise InputError(
-                    "--data.split scaffold needs SMILES or an SD file, and no split column."
-                )
+                raise InputError("--data.split scaffold needs SMILES or an SD file, and no split column.")
             return np.array([scaffold(corpus.molecule(i)) for i in usable.tolist()])
         return self._hashes[usable].numpy() if corpus.structures else super()._groups(usable)
 
-    def fit_schema(
-        self, given: Given | None = None, auto_structure: bool = True, hops: int = 0
-    ) -> Schema:
+    def fit_schema(self, given: Given | None = None, auto_structure: bool = True, hops: int = 0) -> Schema:
         schema = super().fit_schema(given, auto_structure, hops)
         corpus, graphs, train = self.corpus, self.instances, schema.split["train"]
         schema.trained_on, schema.node_counts = self._hashes[train], graphs.node_counts[train]

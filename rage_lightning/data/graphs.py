@@ -58,9 +58,7 @@ class Graphs:
         """
         nodes, (source, target) = len(x), edge_index
         low, high = torch.minimum(source, target), torch.maximum(source, target)
-        keys, place = (
-            (low * nodes + high).masked_fill(low == high, nodes**2).unique(return_inverse=True)
-        )
+        keys, place = (low * nodes + high).masked_fill(low == high, nodes**2).unique(return_inverse=True)
         keys = keys[keys < nodes**2]
         pairs, edges = torch.stack([keys // nodes, keys % nodes]), len(keys)
         pair_attr, marked = x.new_empty(edges, 0), keys.new_zeros(edges + 1, dtype=torch.bool)
@@ -150,9 +148,7 @@ class Graphs:
         node_counts, edge_counts = self.node_counts[index], self.edge_counts[index]
         nodes, edges = self.nodes_of(index), self.edges_of(index)
         node_ptr = cumsum(node_counts)
-        moved = (node_ptr[:-1] - self.node_ptr[index]).repeat_interleave(
-            edge_counts, output_size=len(edges)
-        )
+        moved = (node_ptr[:-1] - self.node_ptr[index]).repeat_interleave(edge_counts, output_size=len(edges))
         return self.gathered(
             nodes,
             edges,
@@ -213,9 +209,7 @@ class Graphs:
         reached = torch.zeros_like(self.origin, dtype=torch.bool).index_fill_(0, sources, True)
         distance = (~reached).long()
         for _ in range(limit):
-            crossing = (reached.index_select(0, low) ^ reached.index_select(0, high)).nonzero()[
-                :, 0
-            ]
+            crossing = (reached.index_select(0, low) ^ reached.index_select(0, high)).nonzero()[:, 0]
             if not len(crossing):
                 break
             reached[low[crossing]] = reached[high[crossing]] = True
@@ -235,6 +229,4 @@ class Graphs:
 
     def to(self, device: torch.device | str, **options: Any) -> "Graphs":
         tensors = {field.name: getattr(self, field.name) for field in fields(self)}
-        return self.with_(
-            **{k: v.to(device, **options) for k, v in tensors.items() if isinstance(v, Tensor)}
-        )
+        return self.with_(**{k: v.to(device, **options) for k, v in tensors.items() if isinstance(v, Tensor)})

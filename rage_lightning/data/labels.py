@@ -25,7 +25,7 @@ NEGATIONS = ("in", "non", "non-", "non ", "non_", "not ", "not_", "un", "im")
 
 def _numbers(text: pd.Series) -> pd.Series:
     """NaN where a cell is no finite number. A comma is a decimal mark, unless it may group digits."""
-    text = text.str.replace("−", "-")
+    text = text.str.replace("\N{MINUS SIGN}", "-")
     with_comma = text[text.str.fullmatch(r"[-+]?\d*,\d+(e[-+]?\d+)?")]
     if not with_comma.str.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}").all():
         text = text.mask(text.index.isin(with_comma.index), text.str.replace(",", "."))
@@ -117,9 +117,7 @@ class Labels:
             raise InputError(f"Column {empty[0]!r} has no labels. Check --data.target.")
         tasks = {task or _infer_task(name, *cells[name]) for name in table}
         if len(tasks) > 1:
-            raise InputError(
-                "The targets mix classes and quantities. Train one model for each kind."
-            )
+            raise InputError("The targets mix classes and quantities. Train one model for each kind.")
         labels = cls(list(table))
         if tasks == {"classification"}:
             for name in table:

@@ -29,12 +29,7 @@ def _plant(
     links = [(i * (size // count), start) for i, start in enumerate(starts)]
     motifs = [edge for start in starts for edge in shifted(motif, start)]
     y = np.array([0] * size + roles * count)
-    return (
-        np.ones((len(y), FEATURES)),
-        base + links + _random_edges(extra, len(y), random),
-        motifs,
-        y,
-    )
+    return (np.ones((len(y), FEATURES)), base + links + _random_edges(extra, len(y), random), motifs, y)
 
 
 def ba_shapes(random: Random) -> Planted:
@@ -44,10 +39,7 @@ def ba_shapes(random: Random) -> Planted:
 
 def ba_community(random: Random) -> Planted:
     """Two BA-Shapes, told apart by two of their ten Gaussian features."""
-    (_, edges, motifs, y, explained), (_, edges_2, motifs_2, y_2, _) = (
-        ba_shapes(random),
-        ba_shapes(random),
-    )
+    (_, edges, motifs, y, explained), (_, edges_2, motifs_2, y_2, _) = (ba_shapes(random), ba_shapes(random))
     size = len(y)
     bridges = [(a, b + size) for a, b in _random_edges(350, size, random)]
     x = random.normal(size=(2 * size, FEATURES))
@@ -73,7 +65,5 @@ def generate(name: str, seed: int) -> Corpus:
     x, others, motifs, y, explained = GENERATORS[name](np.random.default_rng(seed))
     edges = torch.tensor(others + motifs).T
     truth = torch.arange(edges.size(1)) >= len(others)
-    graph, _ = Graphs.from_edges(
-        torch.from_numpy(x).float(), edges, torch.tensor([len(x)]), truth=truth
-    )
+    graph, _ = Graphs.from_edges(torch.from_numpy(x).float(), edges, torch.tensor([len(x)]), truth=truth)
     return labelled(name, graph, y, explained=list(explained))

@@ -72,9 +72,7 @@ class NodeDataModule(DataModule):
         if self.in_memory:
             corpus = read_pyg_nodes(self.graph)
         elif path is not None:
-            return sources.pieces(
-                sources.locate(name, path), self._reading(vocabulary, on_nodes=True)
-            )
+            return sources.pieces(sources.locate(name, path), self._reading(vocabulary, on_nodes=True))
         elif name in node_generators.GENERATORS:
             corpus = node_generators.generate(name, self.settings["split_seed"])
         else:
@@ -86,17 +84,13 @@ class NodeDataModule(DataModule):
     def _chosen(self, corpus: Corpus) -> Tensor:
         wanted, nodes = self.settings["instances"], len(corpus.graphs.x)
         if wanted is None:
-            return (
-                torch.arange(nodes) if corpus.explained is None else torch.tensor(corpus.explained)
-            )
+            return torch.arange(nodes) if corpus.explained is None else torch.tensor(corpus.explained)
         if corpus.node_names is None:
             return node_numbers(wanted, nodes).unique()
         names = pd.Index(corpus.node_names[corpus.graphs.origin.numpy()])
         found = names.get_indexer([str(name) for name in wanted])
         if (found < 0).any() or not len(found):
-            raise InputError(
-                f"--data.instances: there is no node {listing(np.array(wanted)[found < 0])}."
-            )
+            raise InputError(f"--data.instances: there is no node {listing(np.array(wanted)[found < 0])}.")
         return torch.from_numpy(found).unique()
 
     @property

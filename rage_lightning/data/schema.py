@@ -22,9 +22,7 @@ class Schema:
     vocabulary: dict[str, list[str]]
     fingerprint: str
     split: Split
-    trained_on: Tensor = field(
-        default_factory=lambda: torch.arange(0)
-    )  # `graph_hashes` of the training set
+    trained_on: Tensor = field(default_factory=lambda: torch.arange(0))  # `graph_hashes` of the training set
     elements: list[str] = field(default_factory=list)  # in the training molecules
     node_counts: Tensor = field(default_factory=lambda: torch.arange(0))  # of the training graphs
     hops: int = 0  # on node tasks, the radius of an instance
@@ -49,7 +47,7 @@ class Schema:
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> "Schema":
-        parts = {
+        parts: dict[str, Any] = {
             "labels": Labels(**plain["labels"]),
             "featuriser": Featuriser(**plain["featuriser"]),
         }
@@ -59,7 +57,7 @@ class Schema:
 def fingerprint(*tensors: Tensor) -> str:
     digest = hashlib.sha256()
     for tensor in tensors:
-        digest.update(tensor.contiguous().numpy())
+        digest.update(tensor.contiguous().numpy().data)
     return digest.hexdigest()
 
 

@@ -75,9 +75,7 @@ def whole(found: Iterable[Piece]) -> Corpus:
     for piece in found:
         waiting.append(piece)
         if (rows := rows + piece.rows) > MAX_ROWS_IN_MEMORY and len(waiting) > 1:
-            raise InputError(
-                f"Only `predict` takes over {MAX_ROWS_IN_MEMORY:,} molecules. Use a sample."
-            )
+            raise InputError(f"Only `predict` takes over {MAX_ROWS_IN_MEMORY:,} molecules. Use a sample.")
     parts = [piece.read() for piece in waiting]
     corpus = parts[0] if len(parts) == 1 else molecules.joined(parts)
     if corpus.structures and len(corpus.problems) > rows / 2:

@@ -20,18 +20,14 @@ SPELLINGS = {
 }
 
 
-def _cut(
-    groups: np.ndarray, shares: list[float], seed: int, large_first: bool = False
-) -> list[Tensor]:
+def _cut(groups: np.ndarray, shares: list[float], seed: int, large_first: bool = False) -> list[Tensor]:
     """Shuffle the groups, and cut after floor(share * n) members for each share in turn."""
     codes, count = torch.from_numpy(pd.factorize(groups)[0]), len(groups)
     sizes = torch.bincount(codes)
     order = torch.randperm(len(sizes), generator=torch.Generator().manual_seed(seed))
     if large_first:  # so that no one group fills half of a small part
         order = order[(sizes[order] <= count / 20).argsort(stable=True)]
-    starts = torch.empty_like(order).scatter_(0, order, sizes[order].cumsum(0) - sizes[order])[
-        codes
-    ]
+    starts = torch.empty_like(order).scatter_(0, order, sizes[order].cumsum(0) - sizes[order])[codes]
     members = starts.argsort(stable=True)
     ends = torch.tensor([int(share * count) for share in shares]).cumsum(0)
     return list(members.tensor_split(torch.searchsorted(starts[members], ends)))
@@ -66,10 +62,7 @@ def check_split(split: Split, y: Tensor, labels: Labels) -> None:
         varied = [len(column[~column.isnan()].unique()) > 1 for column in y[split[part]].T]
         # Among many assays, a rare one may lack a class in validation; the others still steer.
         if not all(varied) if part == "train" else labels.classes and not any(varied):
-            target, kind = (
-                labels.targets[varied.index(False)],
-                "class" if labels.classes else "value",
-            )
+            target, kind = (labels.targets[varied.index(False)], "class" if labels.classes else "value")
             raise InputError(f"The {title} split has only one {kind} of {target!r}. {remedy}")
 
 
@@ -80,9 +73,7 @@ def explainer_split(instances: Tensor, labelled: Split, share: float | None, see
     """
     if share is None and all(map(len, labelled.values())):
         return labelled | {"val": labelled["val"][:EXPLAINER_VALIDATION]}
-    shuffled = instances[
-        torch.randperm(len(instances), generator=torch.Generator().manual_seed(seed))
-    ]
+    shuffled = instances[torch.randperm(len(instances), generator=torch.Generator().manual_seed(seed))]
     cut = max(1, round((share or 1) * len(instances)))
     train, test = shuffled[:cut], shuffled[cut:] if cut < len(instances) else instances
     return {"train": train, "val": train[:EXPLAINER_VALIDATION], "test": test.sort().values}

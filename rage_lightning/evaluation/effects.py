@@ -35,13 +35,9 @@ def effects(
             if of_nodes:
                 keep = ~torch.isin(copies.pairs, copies.node_ptr[:-1] + place).any(0)
             else:
-                keep = torch.ones_like(copies.truth).index_fill(
-                    0, copies.edge_ptr[:-1] + place, False
-                )
+                keep = torch.ones_like(copies.truth).index_fill(0, copies.edge_ptr[:-1] + place, False)
             out = predict(copies, influence[graphs.edges_of(graph)], keep)
             parts.append(value(full[graph], full[graph]) - value(out, full[graph]))
         return torch.cat(parts)
 
-    return losses(graphs.edge_graph, graphs.edge_ptr, False), losses(
-        graphs.batch, graphs.node_ptr, True
-    )
+    return losses(graphs.edge_graph, graphs.edge_ptr, False), losses(graphs.batch, graphs.node_ptr, True)

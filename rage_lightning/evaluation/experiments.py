@@ -15,12 +15,7 @@ from rage_lightning.data.batches import chunks
 from rage_lightning.data.generators import add_random_edges
 from rage_lightning.data.graph_module import GraphDataModule
 from rage_lightning.data.graphs import Graphs
-from rage_lightning.evaluation.faithfulness import (
-    changed,
-    share_of_edges,
-    shuffled_edges,
-    top_edges,
-)
+from rage_lightning.evaluation.faithfulness import changed, share_of_edges, shuffled_edges, top_edges
 from rage_lightning.evaluation.scores import Scores, explanation_auc, prediction_scores
 from rage_lightning.evaluation.stability import on_clean_edges, similarities
 from rage_lightning.training.method import Method
@@ -60,9 +55,7 @@ class Trial:
             found = self.model.infer(graphs)
             yield Explained(graphs, found.out, found.influence)
             size = (
-                FIRST_BATCH * len(piece)
-                if time.perf_counter() - started < self.seconds / 20
-                else len(piece)
+                FIRST_BATCH * len(piece) if time.perf_counter() - started < self.seconds / 20 else len(piece)
             )
 
     @cached_property
@@ -75,24 +68,18 @@ class Trial:
         return found
 
     def prediction(self) -> Scores:
-        index, instances, started = (
-            self.data.schema.split["test"],
-            self.data.instances,
-            time.perf_counter(),
-        )
+        index, instances, started = (self.data.schema.split["test"], self.data.instances, time.perf_counter())
         pieces = chunks(index, instances.sizes(index))
         out = torch.cat(
             [self.model.classify(instances.take(piece).to(self.model.device)) for piece in pieces]
         )
         seconds = time.perf_counter() - started
-        return prediction_scores(
-            out.cpu(), self.data.labels_of(index), self.model.schema.labels
-        ) | {"test_seconds": seconds}
+        return prediction_scores(out.cpu(), self.data.labels_of(index), self.model.schema.labels) | {
+            "test_seconds": seconds
+        }
 
     def explanation(self) -> Scores:
-        parts = [
-            (batch.influence, batch.graphs.truth, batch.graphs.edge_counts) for batch in self.tested
-        ]
+        parts = [(batch.influence, batch.graphs.truth, batch.graphs.edge_counts) for batch in self.tested]
         influence, truth, counts = (torch.cat(column).cpu() for column in zip(*parts, strict=True))
         return {
             "explanation_auc": explanation_auc(influence, truth, counts),
@@ -146,13 +133,11 @@ class Trial:
         for name, index in data.schema.split.items():
             parts[graphs.rows[index].numpy()] = name
         for percent in KEPT_PERCENT:
-            top = top_edges(
-                influence, graphs, share_of_edges(graphs, percent / 100), shuffled_edges(graphs)
-            )
+            top = top_edges(influence, graphs, share_of_edges(graphs, percent / 100), shuffled_edges(graphs))
             nodes = (graphs.edge_counts == 0)[graphs.batch].index_fill(
                 0, graphs.pairs[:, top].flatten(), True
             )
-            options = {
+            options: dict[str, Any] = {
                 "structure": "none",
                 "standardise": False,
                 "split": "random",
@@ -160,7 +145,5 @@ class Trial:
             }
             reduced = GraphDataModule(**data.settings | options)
             table = corpus.table.assign(**{"our split": parts})
-            reduced.corpus = replace(
-                corpus, graphs=graphs.part(top, nodes), table=table, structures=None
-            )
+            reduced.corpus = replace(corpus, graphs=graphs.part(top, nodes), table=table, structures=None)
             yield percent, reduced

@@ -27,22 +27,16 @@ def top_edges(score: Tensor, graphs: Graphs, counts: Tensor, shuffle: Tensor) ->
     """(E,) marks exactly `counts` (G,) edges of each graph, or all it has. `shuffle` orders ties."""
     order = shuffle[score[shuffle].argsort(descending=True, stable=True)]
     order = order[graphs.edge_graph[order].argsort(stable=True)]
-    return torch.zeros_like(graphs.truth).scatter_(
-        0, order, graphs.local_edge < counts[graphs.edge_graph]
-    )
+    return torch.zeros_like(graphs.truth).scatter_(0, order, graphs.local_edge < counts[graphs.edge_graph])
 
 
 def changed(out: Tensor, ablated: Tensor) -> Tensor:
     """(G,) whether the predicted class changes, or by how much the value does; the mean over targets."""
-    gap = (
-        out.argmax(-1) != ablated.argmax(-1) if out.size(-1) > 1 else (out - ablated)[..., 0].abs()
-    )
+    gap = out.argmax(-1) != ablated.argmax(-1) if out.size(-1) > 1 else (out - ablated)[..., 0].abs()
     return gap.double().mean(1)
 
 
-def ablations(
-    predict: Callable[[Tensor], Tensor], score: Tensor, graphs: Graphs
-) -> dict[str, Tensor]:
+def ablations(predict: Callable[[Tensor], Tensor], score: Tensor, graphs: Graphs) -> dict[str, Tensor]:
     """The outputs when `predict` is allowed only some of the edges."""
     budget = graphs, share_of_edges(graphs, TOP_SHARE), shuffled_edges(graphs)
     top, random = top_edges(score, *budget), top_edges(torch.zeros_like(score), *budget)
@@ -82,9 +76,7 @@ def health_warnings(scores: Scores) -> list[str]:
     """Signs that the explanations should not be trusted."""
     known = {name.split("/")[-1]: value for name, value in scores.items() if value is not None}
     if known.get("influence_spread", 1) < FLAT_SPREAD:
-        return [
-            "All edges have nearly the same influence, so their ranking means little. Train longer."
-        ]
+        return ["All edges have nearly the same influence, so their ranking means little. Train longer."]
     # Each difference is positive when the top edges matter more than random ones.
     margins = [
         sign * (known[name] - known[f"{name}_random"])

@@ -24,9 +24,7 @@ def _ranks(score: Tensor) -> Tensor:
 
 
 def auc(score: Tensor, positive: Tensor) -> float | None:
-    return (
-        float(binary_auroc(_ranks(score), positive)) if 0 < positive.sum() < len(positive) else None
-    )
+    return float(binary_auroc(_ranks(score), positive)) if 0 < positive.sum() < len(positive) else None
 
 
 def average_precision(score: Tensor, positive: Tensor) -> float | None:

@@ -11,9 +11,7 @@ CONSTANT = 1e-12
 
 def on_clean_edges(influence: Tensor, noisy: Graphs, clean: Graphs) -> Tensor:
     """The noisy graphs' influences on the edges that the clean ones have too."""
-    all_keys, wanted = (
-        graphs.pairs[0] * len(graphs.x) + graphs.pairs[1] for graphs in (noisy, clean)
-    )
+    all_keys, wanted = (graphs.pairs[0] * len(graphs.x) + graphs.pairs[1] for graphs in (noisy, clean))
     return influence[torch.searchsorted(all_keys, wanted)]
 
 

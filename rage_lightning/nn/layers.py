@@ -106,9 +106,7 @@ class NormReLU(nn.Module):
         if self.uses_batch(len(h)):
             variance, mean = torch.var_mean(h, 0, correction=0, keepdim=True)
             self.remember(mean, variance)
-        return torch.addcmul(
-            self.bias, h - mean, self.gain * (variance + NORM_EPSILON).rsqrt()
-        ).relu()
+        return torch.addcmul(self.bias, h - mean, self.gain * (variance + NORM_EPSILON).rsqrt()).relu()
 
 
 def max_and_sum(h: Tensor, batch: Tensor, graphs: int) -> Tensor:

@@ -21,10 +21,7 @@ def concrete(logits: Tensor, noise: float = 1.0, temperature: float = 1.0) -> Te
 def divergence_from_share(logits: Tensor, share: float) -> Tensor:
     """KL(Bernoulli(z) || Bernoulli(share)) for each edge: it pays to leave only where that helps."""
     z = logits.sigmoid()
-    kept, dropped = (
-        F.logsigmoid(logits) - math.log(share),
-        F.logsigmoid(-logits) - math.log1p(-share),
-    )
+    kept, dropped = (F.logsigmoid(logits) - math.log(share), F.logsigmoid(-logits) - math.log1p(-share))
     return z * kept + (1 - z) * dropped
 
 

@@ -54,12 +54,7 @@ class Encoder(Network):
     """A backbone alone: packed graphs, and on request a weight (E,) for each edge, to vectors (N, width)."""
 
     def __init__(
-        self,
-        backbone: Backbone,
-        inputs: int,
-        width: int,
-        depth: int,
-        tail: Iterable[nn.Module] = (),
+        self, backbone: Backbone, inputs: int, width: int, depth: int, tail: Iterable[nn.Module] = ()
     ) -> None:
         super().__init__(backbone, inputs, width, depth, tail)
 
@@ -124,13 +119,7 @@ class GraphPredictor(Network):
                 module.reset_parameters()  # type: ignore[operator]
 
     def prepare(
-        self,
-        x: Tensor,
-        edge_index: Tensor,
-        z: Tensor,
-        edge_attr: Tensor | None,
-        batch: Tensor,
-        graphs: int,
+        self, x: Tensor, edge_index: Tensor, z: Tensor, edge_attr: Tensor | None, batch: Tensor, graphs: int
     ) -> tuple[Tensor, Wiring]:
         """`wire`, completed for the readout."""
         if len(batch) != len(x) or not _in_range(batch, graphs):
@@ -143,12 +132,7 @@ class GraphPredictor(Network):
     def weighted(self, graphs: Graphs, z: Tensor | None = None) -> tuple[Tensor, Wiring]:
         """The stack's inputs for A_Z = Z * A, given one influence (E,) per undirected edge."""
         return self.prepare(
-            graphs.x,
-            graphs.edge_index,
-            _directed(graphs, z),
-            graphs.edge_attr,
-            graphs.batch,
-            len(graphs),
+            graphs.x, graphs.edge_index, _directed(graphs, z), graphs.edge_attr, graphs.batch, len(graphs)
         )
 
     def forward(
@@ -161,9 +145,7 @@ class GraphPredictor(Network):
     ) -> Tensor:
         batch = edge_index.new_zeros(len(x)) if batch is None else batch
         z = self.port.masked(x.new_ones(edge_index.size(1)) if edge_weight is None else edge_weight)
-        return self.read_out(
-            *self.prepare(x, edge_index, z, edge_attr, batch, int(batch.max()) + 1)
-        )
+        return self.read_out(*self.prepare(x, edge_index, z, edge_attr, batch, int(batch.max()) + 1))
 
     def embed(self, h: Tensor, wiring: Wiring) -> Tensor:
         """The node vectors that are pooled."""

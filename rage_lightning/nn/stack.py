@@ -31,9 +31,7 @@ class Stack(nn.ModuleList):
         self.layout = list(zip(self, _slices(counts), strict=True))
         self.shapes = [tuple(parameter.shape) for parameter in self.parameters()]
         self.spans = _slices(math.prod(shape) for shape in self.shapes)
-        self.has_passes = isinstance(self[0], Linear) and all(
-            type(s) in passes.PASSES for s in self
-        )
+        self.has_passes = isinstance(self[0], Linear) and all(type(s) in passes.PASSES for s in self)
 
     def is_compiled_for(self, h: Tensor) -> bool:
         return self.use_kernels and self.has_passes and h.is_cpu
@@ -50,8 +48,7 @@ class Stack(nn.ModuleList):
         """Views of a flat (..., P) vector in the parameters' shapes."""
         lead = tuple(flat.shape[:-1])
         return [
-            flat[..., at].reshape(lead + shape)
-            for at, shape in zip(self.spans, self.shapes, strict=True)
+            flat[..., at].reshape(lead + shape) for at, shape in zip(self.spans, self.shapes, strict=True)
         ]
 
     def named(self, flat: Tensor) -> dict[str, Tensor]:
@@ -87,11 +84,5 @@ class _CompiledStack(torch.autograd.Function):
             sweep.collect_gradients(gradient)
         d_parameters = [np.empty_like(parameter) for parameter in ctx.parameters]
         d_h = ctx.pullback(gradient, d_parameters, to_input)
-        arrays = (
-            d_h if to_input else None,
-            sweep.d_weight,
-            sweep.d_loop,
-            sweep.d_gate,
-            *d_parameters,
-        )
+        arrays = (d_h if to_input else None, sweep.d_weight, sweep.d_loop, sweep.d_gate, *d_parameters)
         return None, None, *(None if array is None else from_numpy(array) for array in arrays)

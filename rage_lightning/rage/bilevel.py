@@ -28,8 +28,6 @@ def support_loss(
     )
     z_train, z_support = z.split([len(train.truth), len(support.truth)])
     stack = predictor.stack
-    state = solve(
-        LossGradient(stack, *predictor.weighted(train, z_train), Objective.of(train.y, classes))
-    )
+    state = solve(LossGradient(stack, *predictor.weighted(train, z_train), Objective.of(train.y, classes)))
     out = stack.call_with(state.theta, *predictor.weighted(support, z_support))
     return Objective.of(support.y, classes).loss(out), state

@@ -6,11 +6,13 @@ from torch import Tensor, nn
 from rage_lightning.data.graphs import Graphs
 from rage_lightning.nn.backbones import Backbone
 from rage_lightning.nn.layers import PairEnds
+from rage_lightning.nn.masks import concrete
 from rage_lightning.nn.networks import Encoder
 
 EDGE_MLP_WIDTH = 64
 NEWTON_STEPS = 8
 SHIFT_MOMENTUM = 0.3
+DECOY_LOGIT, DECOY_SPREAD, DECOY_NOISE = 2.0, 3.0, 2.0  # most decoys keep most of their edges
 
 
 class EdgeExplainer(Encoder):
@@ -25,9 +27,7 @@ class EdgeExplainer(Encoder):
     def __init__(self, inputs: int, backbone: Backbone, width: int, depth: int) -> None:
         super().__init__(backbone, inputs, width, depth, [PairEnds()])
         self.mlp = nn.Sequential(
-            nn.Linear(2 * width, EDGE_MLP_WIDTH),
-            nn.ReLU(inplace=True),
-            nn.Linear(EDGE_MLP_WIDTH, 1),
+            nn.Linear(2 * width, EDGE_MLP_WIDTH), nn.ReLU(inplace=True), nn.Linear(EDGE_MLP_WIDTH, 1)
         )
         self.register_buffer("shift", torch.zeros(()))
 
@@ -54,12 +54,14 @@ def shift_to_share(logits: Tensor, share: float, start: Tensor) -> Tensor:
     return shift - (slope / slope.sum()) @ (logits - logits.detach())
 
 
-def add_context(z: Tensor, edge_graph: Tensor, graphs: int, context: float) -> Tensor:
-    """Switch random edges fully on, at a rate drawn for each graph from U(0, context).
+def with_decoys(z: Tensor, graphs: Graphs, share: float) -> Tensor:
+    """Random masks of any density in place of the influences (E,) of the first `share` of the graphs.
 
-    An edge's absence then says nothing, so the explainer cannot signal a label by hiding edges.
+    A predictor that also learns from these must read a mask as plain evidence. The explainer then
+    cannot agree with it on a code, such as hiding a group to signal that it is there.
     """
-    if not context:
+    if not share:
         return z
-    rate = torch.rand(graphs, device=z.device) * context
-    return z.masked_fill(torch.rand_like(z) < rate[edge_graph], 1.0)
+    is_decoy = torch.arange(len(graphs), device=z.device) < share * len(graphs)
+    density = torch.randn(len(graphs), device=z.device) * DECOY_SPREAD + DECOY_LOGIT
+    return torch.where(is_decoy[graphs.edge_graph], concrete(density[graphs.edge_graph], DECOY_NOISE), z)

@@ -16,10 +16,7 @@ from rage_lightning.nn.networks import GraphPredictor, Readout, node_influence
 from rage_lightning.nn.objective import Objective
 from rage_lightning.nn.unroll import InnerOptimizer, InnerState, unroll
 from rage_lightning.rage.bilevel import support_loss
-from rage_lightning.rage.influence import (
-    EdgeExplainer,
-    add_context,
-)
+from rage_lightning.rage.influence import EdgeExplainer, with_decoys
 from rage_lightning.settings import check_ranges
 from rage_lightning.training.explaining import Explaining
 from rage_lightning.training.method import Inference
@@ -38,9 +35,7 @@ class Pair(nn.Module):
 
 
 def _floats(module: nn.Module) -> list[Tensor]:
-    return [
-        tensor for tensor in (*module.parameters(), *module.buffers()) if tensor.is_floating_point()
-    ]
+    return [tensor for tensor in (*module.parameters(), *module.buffers()) if tensor.is_floating_point()]
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -57,9 +52,11 @@ class RAGE(Explaining):
         readout: Max pooling, or max pooling beside the logarithm of the sum.
         gate: Weight each node in the readout by its most influential edge.
         dropout: On the pooled vector.
-        noise: The scale of the logistic noise on the edge logits in training.
-        context: The largest share of edges that are switched on at random in the main phase.
-        share_penalty: The weight of the KL term that keeps an edge near `edge_share` unless it matters.
+        noise: The scale of the logistic noise on the edge logits in the main phase.
+        refit_noise: The same in the refit.
+        decoys: The share of the train half that gets random masks in place of its influences.
+        share_penalty: The weight, relative to the prediction loss, of the KL term that keeps an edge
+            near `edge_share` unless it matters.
         l1: The weight of the mean influence in the outer loss.
         bilevel: False trains both networks on one loss, as RAGE-single does.
         inner_steps: T, the unrolled steps of the inner problem.
@@ -88,7 +85,7 @@ class RAGE(Explaining):
     gate: bool = True
     dropout: float = 0.1
     noise: float = 1.0
-    context: float = 0.0
+    refit_noise: float = 0.3
     decoys: float = 0.5
     share_penalty: float = 0.03
     l1: float = 0.0
@@ -106,7 +103,6 @@ class RAGE(Explaining):
     warmup_epochs: int = 5
     patience: int | None = 20
     refit_epochs: int = 20
-    refit_noise: float = 0.3
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -117,20 +113,17 @@ class RAGE(Explaining):
             edge_share=(0.01, 0.99),
             hidden_channels=(1, 1024),
             num_layers=(1, 32),
-            **dict.fromkeys(["dropout", "context", "averaging"], (0, 1)),
+            **dict.fromkeys(["dropout", "decoys", "averaging"], (0, 1)),
             **dict.fromkeys(["inner_steps", "reinit_every", "patience"], positive),
             **dict.fromkeys(
-                ["noise", "share_penalty", "l1", "truncation", "warmup_epochs"], not_negative
+                ["noise", "refit_noise", "share_penalty", "l1", "truncation", "warmup_epochs"], not_negative
             ),
-            **dict.fromkeys(
-                ["inner_lr", "inner_l2", "lr", "outer_l2", "refit_epochs"], not_negative
-            ),
+            **dict.fromkeys(["inner_lr", "inner_l2", "lr", "outer_l2", "refit_epochs"], not_negative),
         )
 
     def user_classes(self) -> dict[str, str]:
         names = {
-            option: backbone_name(getattr(self, option))
-            for option in ("backbone", "explainer_backbone")
+            option: backbone_name(getattr(self, option)) for option in ("backbone", "explainer_backbone")
         }
         return {option: name for option, name in names.items() if name not in BUILT_IN}
 
@@ -139,13 +132,7 @@ class RAGE(Explaining):
         self.learner = Pair(
             EdgeExplainer(inputs, self.explainer_backbone, *size),
             GraphPredictor(
-                inputs,
-                self.schema.outputs,
-                self.backbone,
-                *size,
-                self.readout,
-                self.gate,
-                self.dropout,
+                inputs, self.schema.outputs, self.backbone, *size, self.readout, self.gate, self.dropout
             ),
         )
         self.averaged = copy.deepcopy(self.learner)
@@ -182,18 +169,12 @@ class RAGE(Explaining):
         is_bilevel = self.bilevel and self.phase.name == MAIN
         values = {}
         if len(graphs) > is_bilevel:  # a rank may get too few graphs, but must still take the step
-            values = (
-                self._main_losses(graphs) if self.phase.name == MAIN else self._refit_losses(graphs)
-            )
-        trained = (
-            explainer if is_bilevel else self.learner if self.phase.name == MAIN else predictor
-        )
+            values = self._main_losses(graphs) if self.phase.name == MAIN else self._refit_losses(graphs)
+        trained = explainer if is_bilevel else self.learner if self.phase.name == MAIN else predictor
         carried = [*predictor.parameters(), self.inner_moments] if is_bilevel else []
         carried += [buffer for buffer in self.learner.buffers() if buffer.is_floating_point()]
         parameters = [parameter for parameter in trained.parameters() if parameter.requires_grad]
-        values["gradient_norm"] = self.update(
-            values.get("loss"), parameters, carried, self.max_gradient_norm
-        )
+        values["gradient_norm"] = self.update(values.get("loss"), parameters, carried, self.max_gradient_norm)
         self._average(restarts=is_bilevel and self.reinit_every is not None)
         return values
 
@@ -201,20 +182,13 @@ class RAGE(Explaining):
         """F of equation 1. Its L2 term is the optimiser's weight decay."""
         share = self._current_share()
         logits = self.learner.explainer(graphs, share)
-        z = add_context(concrete(logits, self.noise), graphs.edge_graph, len(graphs), self.context)
-        if self.decoys:
-            chosen = torch.arange(len(graphs), device=z.device) < self.decoys * len(graphs) / 2
-            rate = torch.randn(len(graphs), device=z.device) * 1.5 + 1
-            z = torch.where(chosen[graphs.edge_graph], concrete(rate[graphs.edge_graph] * 2, 2), z)
+        z = with_decoys(concrete(logits, self.noise), graphs, self.decoys / 2)  # all in the train half
         prediction = self._support_loss(graphs, z) if self.bilevel else self._loss(graphs, z)
         per_edge = self.l1 * logits.sigmoid()
         if share is not None:
             weight = self.share_penalty * prediction.detach()
             per_edge = per_edge + weight * divergence_from_share(logits, share)
-        return {
-            "loss": prediction + per_edge.sum() / max(len(logits), 1),
-            "prediction_loss": prediction,
-        }
+        return {"loss": prediction + per_edge.sum() / max(len(logits), 1), "prediction_loss": prediction}
 
     def _current_share(self) -> float | None:
         if self.edge_share is None or self.schedule.epoch >= self.warmup_epochs:
@@ -264,9 +238,7 @@ class RAGE(Explaining):
 
     def observe(self, graphs: Graphs, weight: Tensor) -> tuple[Tensor, Tensor]:
         inputs = self.predictor.weighted(graphs, self.explainer(graphs).sigmoid() * weight)
-        return self.schema.labels.unscaled(self.predictor.read_out(*inputs)), self.predictor.embed(
-            *inputs
-        )
+        return self.schema.labels.unscaled(self.predictor.read_out(*inputs)), self.predictor.embed(*inputs)
 
     def infer(self, graphs: Graphs) -> Inference:
         labels, z = self.schema.labels, self.explainer(graphs).sigmoid()

@@ -54,9 +54,7 @@ def _unseen_elements(corpus: Corpus, seen: list[str]) -> dict[int, str]:
     if corpus.elements is not None and seen:
         elements = corpus.elements[graphs.origin.numpy()]
         new = ~np.isin(elements, seen)
-        for row, element in zip(
-            graphs.rows[graphs.batch[new]].tolist(), elements[new], strict=True
-        ):
+        for row, element in zip(graphs.rows[graphs.batch].numpy()[new].tolist(), elements[new], strict=True):
             found.setdefault(row, set()).add(element)
     return {row: f"not seen in training: {' '.join(sorted(own))}" for row, own in found.items()}
 
@@ -81,10 +79,7 @@ def _explanation_columns(
     nodes["influence"] = found.node_influence
     if found.step is not None:
         ends = found.step[there.pairs]
-        for table, step in (
-            (edges, ends.amax(0).masked_fill((ends < 0).any(0), -1)),
-            (nodes, found.step),
-        ):
+        for table, step in ((edges, ends.amax(0).masked_fill((ends < 0).any(0), -1)), (nodes, found.step)):
             table["step"] = pd.Series(step.cpu().numpy(), dtype="Int64").replace(-1, pd.NA).array
     if effect:
         both = effects(method.predict_keeping, labels.reported, there, found.influence)
@@ -94,9 +89,7 @@ def _explanation_columns(
 
 
 def _frame(columns: Columns) -> pd.DataFrame:
-    return pd.DataFrame(
-        {k: v.cpu().numpy() if isinstance(v, Tensor) else v for k, v in columns.items()}
-    )
+    return pd.DataFrame({k: v.cpu().numpy() if isinstance(v, Tensor) else v for k, v in columns.items()})
 
 
 def output_tables(

@@ -23,13 +23,7 @@ from rage_lightning.reporting.substructures import Fragment, recurring
 
 SHOWN_FRAGMENTS = 12
 SHOWN_COLUMNS = 8
-SCORE_NAMES = {
-    "auc": "AUC",
-    "ap": "Average precision",
-    "accuracy": "Accuracy",
-    "rmse": "RMSE",
-    "r2": "R²",
-}
+SCORE_NAMES = {"auc": "AUC", "ap": "Average precision", "accuracy": "Accuracy", "rmse": "RMSE", "r2": "R²"}
 _TOP = f"{TOP_SHARE:.0%} of the edges"
 CHECKS = {
     "sufficiency": f"Predictions that stay when only {_TOP} are kept (higher is better)",
@@ -75,13 +69,8 @@ def fragments(explanations: list[Explanation], y: Tensor, labels: Labels) -> dic
     The measure is the label where it is known, and otherwise the prediction.
     """
     out = torch.stack([e.prediction.view(len(labels.targets), -1) for e in explanations])
-    has_labels, positive = (
-        not y[:, 0].isnan().all(),
-        max(labels.positive[0], 0) if labels.classes else 0,
-    )
-    values = (
-        y[:, 0] if has_labels else out[:, 0].argmax(-1).float() if labels.classes else out[:, 0, 0]
-    )
+    has_labels, positive = (not y[:, 0].isnan().all(), max(labels.positive[0], 0) if labels.classes else 0)
+    values = y[:, 0] if has_labels else out[:, 0].argmax(-1).float() if labels.classes else out[:, 0, 0]
     if labels.classes:
         values = torch.where(values.isnan(), values, values == positive)
     overall = float(values.nanmean())
@@ -103,9 +92,7 @@ def fragments(explanations: list[Explanation], y: Tensor, labels: Labels) -> dic
             "picture": _embedded(draw(marked)),
         }
 
-    ranked = sorted(
-        recurring(explanations), key=lambda f: (overall - mean(f)) * math.sqrt(len(f.members))
-    )
+    ranked = sorted(recurring(explanations), key=lambda f: (overall - mean(f)) * math.sqrt(len(f.members)))
     raising = [f for f in ranked if mean(f) >= overall][:SHOWN_FRAGMENTS]
     lowering = [f for f in reversed(ranked) if mean(f) < overall][: SHOWN_FRAGMENTS // 2]
     measure = (
@@ -133,14 +120,10 @@ def _number(value: object) -> str:
 def render(corpus: Corpus, labels: Labels, scores: dict[str, Scores], **content: Any) -> str:
     """`scores` holds each model's, starting with the one that is explained."""
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
+        loader=jinja2.PackageLoader(__package__, "."), autoescape=True, undefined=jinja2.StrictUndefined
     )
     environment.filters["number"] = _number
-    plain = {
-        model: {k.removeprefix("test/"): v for k, v in own.items()} for model, own in scores.items()
-    }
+    plain = {model: {k.removeprefix("test/"): v for k, v in own.items()} for model, own in scores.items()}
     own = next(iter(plain.values()), {})
     names = SCORE_NAMES | {
         f"{key}_{target}": f"{SCORE_NAMES[key]}, {target}"
@@ -151,14 +134,8 @@ def render(corpus: Corpus, labels: Labels, scores: dict[str, Scores], **content:
     return environment.get_template("report.html").render(
         title=corpus.name,
         models=list(plain),
-        scores={
-            name: [s.get(key) for s in plain.values()] for key, name in names.items() if key in own
-        },
-        checks={
-            name: (own[key], own.get(f"{key}_random", ""))
-            for key, name in CHECKS.items()
-            if key in own
-        },
+        scores={name: [s.get(key) for s in plain.values()] for key, name in names.items() if key in own},
+        checks={name: (own[key], own.get(f"{key}_random", "")) for key, name in CHECKS.items() if key in own},
         warnings=health_warnings(own),
         legend=", ".join(to_hex(colours(value)) for value in (0.0, 0.5, 1.0)),
         value_name="probability" if labels.classes else "prediction",

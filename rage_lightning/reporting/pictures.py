@@ -59,9 +59,7 @@ def _image(pixels: torch.Tensor, pairs: torch.Tensor, influence: torch.Tensor) -
     grey = (pixels / pixels.max().clamp(min=1e-6)).numpy()[..., None].repeat(3, 2)
     both = np.hstack([grey, grey * (1 - heat) + heat * COLOURS(1.0)[:3]])
     height = round(SIZE[0] * both.shape[0] / both.shape[1])
-    return Image.fromarray((both * 255).astype("uint8")).resize(
-        (SIZE[0], height), Image.Resampling.NEAREST
-    )
+    return Image.fromarray((both * 255).astype("uint8")).resize((SIZE[0], height), Image.Resampling.NEAREST)
 
 
 def _network(explanation: Explanation, pairs: torch.Tensor, influence: torch.Tensor) -> Image.Image:
@@ -71,27 +69,20 @@ def _network(explanation: Explanation, pairs: torch.Tensor, influence: torch.Ten
     graph = nx.empty_graph(nodes if nodes <= MAX_DRAWN_EDGES else [centre or 0])
     graph.add_edges_from(sorted(edges))
     is_small = len(graph) <= 100 and nx.is_connected(graph)
-    at = (
-        nx.kamada_kawai_layout(graph)
-        if is_small
-        else nx.spring_layout(graph, seed=0, iterations=30)
-    )
+    at = nx.kamada_kawai_layout(graph) if is_small else nx.spring_layout(graph, seed=0, iterations=30)
     figure = Figure((SIZE[0] / 100, SIZE[1] / 100), dpi=100)
     axes = figure.add_axes((0.02, 0.02, 0.96, 0.96))
     lines = [(at[a], at[b]) for a, b in edges]
-    axes.add_collection(
-        LineCollection(lines, colors=NETWORK_COLOURS(values), linewidths=0.8 + 2.4 * values)
-    )
-    axes.scatter(*np.array(list(at.values())).T, s=min(22, 1500 / len(at)), c="#47515c", zorder=2)
+    axes.add_collection(LineCollection(lines, colors=NETWORK_COLOURS(values), linewidths=0.8 + 2.4 * values))
+    x, y = np.array(list(at.values())).T
+    axes.scatter(x, y, s=min(22, 1500 / len(at)), c="#47515c", zorder=2)
     if centre is not None:
-        axes.scatter(*at[centre], s=110, c="#2166ac", marker="s", zorder=3)
+        axes.scatter(at[centre][0], at[centre][1], s=110, c="#2166ac", marker="s", zorder=3)
     if "node_names" in explanation:
         weight = explanation.node_mask[:, 0].tolist()
         for node in sorted(at, key=lambda n: -weight[n])[:MAX_NAMED_NODES]:
             name = str(explanation.node_names[node])[:MAX_NAME_LENGTH]
-            axes.annotate(
-                name, at[node], (3, 3), textcoords="offset points", size=7, parse_math=False
-            )
+            axes.annotate(name, at[node], (3, 3), textcoords="offset points", size=7, parse_math=False)
     if len(shown) < len(influence):
         figure.text(0.01, 0.01, f"top {len(shown)} of {len(influence):,} edges", size=7)
     axes.margins(0.08)

@@ -36,9 +36,7 @@ def recurring(explanations: Iterable[Explanation]) -> list[Fragment]:
     for position, explanation in enumerate(explanations):
         molecule, own = explanation.molecule, defaultdict[str, list[list[int]]](list)
         pairs = explanation.edge_index[:, explanation.edge_mask > RELIED_ON].T.tolist()
-        for group in _groups(
-            nx.Graph(pair for pair in pairs if molecule.GetBondBetweenAtoms(*pair))
-        ):
+        for group in _groups(nx.Graph(pair for pair in pairs if molecule.GetBondBetweenAtoms(*pair))):
             bonds = [molecule.GetBondBetweenAtoms(a, b).GetIdx() for a, b in group.edges]
             part = Chem.PathToSubmol(molecule, bonds)
             own[Chem.MolToSmiles(part, isomericSmiles=False)] += map(list, group.edges)

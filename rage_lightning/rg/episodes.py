@@ -32,9 +32,7 @@ class Episodes:
         owner = graphs.batch[seeds]
         arena = bare(graphs).take(owner)
         step = torch.full_like(arena.origin, -1)
-        return cls(
-            arena, owner, step.index_fill_(0, arena.node_ptr[:-1] + graphs.local_node[seeds], 0)
-        )
+        return cls(arena, owner, step.index_fill_(0, arena.node_ptr[:-1] + graphs.local_node[seeds], 0))
 
     def __len__(self) -> int:
         return len(self.owner)
@@ -55,9 +53,7 @@ class Episodes:
         return torch.maximum(low, high).masked_fill_(torch.minimum(low, high) < 0, -1)
 
     def take(self, index: Tensor) -> "Episodes":
-        return Episodes(
-            self.arena.take(index), self.owner[index], self.step[self.arena.nodes_of(index)]
-        )
+        return Episodes(self.arena.take(index), self.owner[index], self.step[self.arena.nodes_of(index)])
 
     def fragments(self, graphs: Graphs) -> Graphs:
         """Each subgraph alone, with its features."""
@@ -106,9 +102,7 @@ def argmax_by(keys: Tensor, group: Tensor, groups: int) -> Tensor:
     return scatter(position, group, dim_size=groups, reduce="min")
 
 
-def grow(
-    episodes: Episodes, score: Scorer, choose: Chooser, max_nodes: int
-) -> tuple[Episodes, Decisions]:
+def grow(episodes: Episodes, score: Scorer, choose: Chooser, max_nodes: int) -> tuple[Episodes, Decisions]:
     """Continue each episode until it stops, has no boundary left, or reaches `max_nodes`.
 
     An episode of one node may not stop: an explanation has at least one edge if the graph does.
@@ -137,25 +131,16 @@ def grow(
         node_logits, stop_logits = score(state)
 
         boundary, count = (~state.inside).nonzero()[:, 0], len(growing)
-        has_boundary = torch.zeros_like(growing, dtype=torch.bool).index_fill_(
-            0, episode[boundary], True
-        )
+        has_boundary = torch.zeros_like(growing, dtype=torch.bool).index_fill_(0, episode[boundary], True)
         may_stop = ((state.size > 1) | ~has_boundary).nonzero()[:, 0]
         logits = torch.cat([node_logits[boundary], stop_logits[may_stop]])
         action = torch.cat([nodes[boundary], torch.full_like(may_stop, -1)])
         group = torch.cat([episode[boundary], may_stop])
-        picked = argmax_by(
-            choose(logits.detach(), action, growing[group], state.size[group]), group, count
-        )
+        picked = argmax_by(choose(logits.detach(), action, growing[group], state.size[group]), group, count)
         shifted = logits - scatter(logits.detach(), group, dim_size=count, reduce="max")[group]
         log_p = shifted - scatter(shifted.exp(), group, dim_size=count).log()[group]
         taken.append(
-            (
-                growing,
-                state.size,
-                log_p[picked],
-                -scatter(log_p.exp() * log_p, group, dim_size=count),
-            )
+            (growing, state.size, log_p[picked], -scatter(log_p.exp() * log_p, group, dim_size=count))
         )
 
         added = action[picked]

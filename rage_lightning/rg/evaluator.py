@@ -6,6 +6,8 @@ the target predicts for a whole graph from how it embeds a fragment of that grap
 random fragments and is then frozen, so the policy cannot agree on a code with it.
 """
 
+import math
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -18,6 +20,7 @@ from rage_lightning.rg.policy import State
 
 WIDTH = 64
 RING_PREFERENCE = 4.0
+LARGEST_WEIGHT = 5  # of a rare class
 
 
 class Evaluator(nn.Module):
@@ -26,6 +29,7 @@ class Evaluator(nn.Module):
     def __init__(self, embedding_width: int, targets: int, width: int) -> None:
         super().__init__()
         self.shape = targets, width
+        self.usual, self.spread = nn.Buffer(torch.zeros(targets, width)), nn.Buffer(torch.ones(targets, 1))
         self.nodes = nn.Sequential(
             nn.Linear(embedding_width + 1, WIDTH), nn.ReLU(), nn.Linear(WIDTH, WIDTH), nn.ReLU()
         )
@@ -40,15 +44,34 @@ class Evaluator(nn.Module):
         pooled = max_and_sum(h, fragments.batch, len(fragments))
         return self.head(torch.cat([pooled, rings[:, None]], 1)).view(-1, *self.shape)
 
+    def calibrate(self, out: Tensor) -> None:
+        """From a sample of the target's outputs: the share of each class, or the values' mean and spread."""
+        if out.size(-1) == 1:
+            spread, usual = torch.std_mean(out, 0, correction=0)
+            self.spread.copy_(spread + 1e-12)
+        else:
+            usual = F.one_hot(out.argmax(-1), out.size(-1)).to(out).mean(0)
+        self.usual.copy_(usual)
 
-def evaluator_loss(guess: Tensor, goal: Tensor) -> Tensor:
-    """(G,) against the target's predicted class, or against its standardised value."""
-    if goal.size(-1) == 1:
-        return (guess - goal).square().mean((1, 2))
-    return F.cross_entropy(guess.transpose(1, 2), goal.argmax(-1), reduction="none").mean(1)
+    @property
+    def can_learn(self) -> bool:
+        """It cannot if the target gives every instance the same class."""
+        return self.shape[1] == 1 or bool((self.usual.amax(-1) < 1).any())
+
+    def loss(self, guess: Tensor, goal: Tensor) -> Tensor:
+        """(G,) against the target's value or predicted class, in units in which a blind guess scores 1.
+
+        Classes count alike, or a policy would settle for fragments that suggest the commonest one.
+        """
+        if goal.size(-1) == 1:
+            return (guess - (goal - self.usual) / self.spread).square().mean((1, 2))
+        chosen, classes = goal.argmax(-1), goal.size(-1)
+        share = self.usual.expand_as(goal).gather(-1, chosen[..., None])[..., 0]
+        surprise = F.cross_entropy(guess.transpose(1, 2), chosen, reduction="none")
+        return (surprise / (classes * share).clamp(min=1 / LARGEST_WEIGHT)).mean(1) / math.log(classes)
 
 
-def random_fragments(graphs: Graphs, count: int, max_nodes: int) -> Episodes:
+def random_fragments(graphs: Graphs, count: int = 4, max_nodes: int = 12) -> Episodes:
     """`count` connected subgraphs of each graph, of any size. Growth prefers to close rings."""
     owner = torch.arange(len(graphs), device=graphs.x.device).repeat_interleave(count)
     place = (torch.rand_like(owner, dtype=torch.double) * graphs.node_counts[owner]).long()

@@ -13,26 +13,18 @@ class Locator(nn.Module):
     def __init__(self, embedding_width: int) -> None:
         super().__init__()
         self.mlp = nn.Sequential(
-            nn.Linear(3 * embedding_width, 64),
-            nn.ReLU(),
-            nn.Linear(64, 8),
-            nn.ELU(),
-            nn.Linear(8, 1),
+            nn.Linear(3 * embedding_width, 64), nn.ReLU(), nn.Linear(64, 8), nn.ELU(), nn.Linear(8, 1)
         )
 
     def forward(self, graphs: Graphs, embedding: Tensor) -> Tensor:
-        pooled = [
-            scatter(embedding, graphs.batch, reduce=how)[graphs.batch] for how in ("max", "mean")
-        ]
+        pooled = [scatter(embedding, graphs.batch, reduce=how)[graphs.batch] for how in ("max", "mean")]
         return self.mlp(torch.cat([*pooled, embedding], 1))[:, 0]
 
 
 def locator_loss(omega: Tensor, reward: Tensor, graph: Tensor) -> Tensor:
     """The mean over graphs of KL(softmax(reward) || softmax(omega)), for some nodes of each."""
     wanted, given = softmax(reward, graph), softmax(omega, graph)
-    return (torch.xlogy(wanted, wanted) - wanted * given.clamp(min=1e-12).log()).sum() / (
-        graph.max() + 1
-    )
+    return (torch.xlogy(wanted, wanted) - wanted * given.clamp(min=1e-12).log()).sum() / (graph.max() + 1)
 
 
 def top_nodes(graphs: Graphs, keys: Tensor, count: int) -> Tensor:

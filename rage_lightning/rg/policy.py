@@ -45,28 +45,20 @@ class Policy(nn.Module):
     seed, and counts of its links: smoothed indicators alone can hardly tell when a ring closes.
     """
 
-    def __init__(
-        self, features: int, embedding_width: int, width: int, steps: int, alpha: float
-    ) -> None:
+    def __init__(self, features: int, embedding_width: int, width: int, steps: int, alpha: float) -> None:
         super().__init__()
         self.steps, self.alpha = steps, alpha
         self.theta_1 = nn.Linear(features + 2, width, bias=False)
         self.mlp = nn.Sequential(nn.ReLU(), nn.Linear(width, width), nn.ReLU())
         self.theta_3, self.theta_4 = (nn.Linear(width, 1, bias=False) for _ in range(2))
-        self.embedded = (
-            nn.Linear(features + embedding_width, 2 * width) if embedding_width else None
-        )
+        self.embedded = nn.Linear(features + embedding_width, 2 * width) if embedding_width else None
         self.counted = nn.Linear(COUNTS, width, bias=False) if embedding_width else None
 
     def inputs(self, x: Tensor, embedding: Tensor) -> Inputs:
         if self.embedded is None:
             return Inputs(x, None, None)
         return Inputs(
-            x,
-            *(
-                half.contiguous()
-                for half in self.embedded(torch.cat([x, embedding], 1)).chunk(2, 1)
-            ),
+            x, *(half.contiguous() for half in self.embedded(torch.cat([x, embedding], 1)).chunk(2, 1))
         )
 
     def forward(self, inputs: Inputs, state: State) -> tuple[Tensor, Tensor]:
@@ -93,7 +85,4 @@ def _counts(state: State, flags: Tensor) -> Tensor:
     source, target = state.edge_index
     marked = torch.cat([flags, torch.ones_like(flags[:, :1])], 1)
     links = torch.zeros_like(marked).index_add_(0, target, marked.index_select(0, source))
-    return (
-        torch.cat([flags, links.log1p(), state.size[state.episode, None].to(flags.dtype).log()], 1)
-        * 2
-    )
+    return torch.cat([flags, links.log1p(), state.size[state.episode, None].to(flags.dtype).log()], 1) * 2

@@ -17,16 +17,12 @@ def neighbourhoods(graphs: Graphs, seeds: Tensor) -> Episodes:
     start = Episodes.start(graphs, seeds)
     arena = start.arena
     distance = arena.distances(start.seeds, RADIUS)
-    order = (
-        arena.batch * (RADIUS + 2) + distance + torch.rand_like(distance, dtype=torch.double)
-    ).argsort()
+    order = (arena.batch * (RADIUS + 2) + distance + torch.rand_like(distance, dtype=torch.double)).argsort()
     step = torch.empty_like(order).scatter_(0, order, arena.local_node)
     return Episodes(arena, start.owner, step.masked_fill_(distance > RADIUS, -1))
 
 
-def examples(
-    graphs: Graphs, seeds: Tensor, max_nodes: int, loss: Callable[[Episodes], Tensor]
-) -> Episodes:
+def examples(graphs: Graphs, seeds: Tensor, max_nodes: int, loss: Callable[[Episodes], Tensor]) -> Episodes:
     """For each seed, the best of ten such orders that are cut at a random length."""
     balls = neighbourhoods(graphs, seeds.repeat_interleave(CANDIDATES))
     longest = balls.sizes.clamp(max=max_nodes)

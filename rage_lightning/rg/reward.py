@@ -1,7 +1,7 @@
 """RG-Explainer's equations 5 to 7: the loss of a subgraph, whose negative is its reward."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -14,16 +14,13 @@ from rage_lightning.rg.episodes import Episodes
 from rage_lightning.targets.base import Seen, Target
 
 PASS_SIZE = 150_000  # nodes plus edges in one pass of the target
-import os
-
-X = lambda k, d: float(os.environ.get(k, d))
 
 
 def prediction_loss(out: Tensor, original: Tensor) -> Tensor:
     """Equation 5 for (B, targets, width) outputs, less its constant. For values, the squared change."""
     if out.size(-1) == 1:
         return (out - original).square().mean((1, 2))
-    goal = (original * X("SHARP", 1)).log_softmax(-1)
+    goal = original.log_softmax(-1)
     return (goal.exp() * (goal - out.log_softmax(-1))).sum(-1).mean(-1)
 
 
@@ -36,8 +33,8 @@ class Reward:
     similarity_weight: float
     context: float  # the chance that an edge outside the subgraph is kept
     draws: int
-    evaluate: Any
-    share: float
+    evaluate: Callable[[Graphs, Seen, Episodes], Tensor]  # the prediction loss by the evaluator
+    evaluator_share: float
     scales: Tensor  # (2,) the units of the prediction and similarity losses
 
     def terms(self, graphs: Graphs, seen: Seen, episodes: Episodes, keys: Tensor) -> Tensor:
@@ -53,10 +50,7 @@ class Reward:
             copies, keep = own.arena, own.edge_step >= 0
             if self.context:
                 draw = mix(keys[own.owner]) + piece % draws
-                rate = self.context + X("SPREAD", 0) * ((piece % draws + 0.5) / draws - 0.5)
-                keep |= (
-                    uniform(draw[copies.edge_graph], copies.local_edge) < rate[copies.edge_graph]
-                )
+                keep |= uniform(draw[copies.edge_graph], copies.local_edge) < self.context
             seeds = own.seeds
             if copies.centre is None:
                 shown = copies.part(keep)
@@ -81,18 +75,11 @@ class Reward:
         _, same = scatter(names, episodes.arena.batch[members], dim_size=len(episodes)).unique(
             return_inverse=True
         )
-        distinct = episodes.take(
-            scatter(torch.arange(len(same), device=same.device), same, reduce="min")
-        )
+        distinct = episodes.take(scatter(torch.arange(len(same), device=same.device), same, reduce="min"))
         arena, inside = distinct.arena, distinct.edge_step >= 0
-        prediction = similarity = 0
-        if self.share < 1:
-            prediction, similarity = (self.terms(graphs, seen, distinct, keys) / self.scales).T
-        if self.share:
-            prediction = (
-                prediction * (1 - self.share)
-                + self.share * self.evaluate(graphs, seen, distinct) / 0.69
-            )
+        prediction, similarity = (self.terms(graphs, seen, distinct, keys) / self.scales).T
+        if self.evaluator_share:
+            prediction = prediction.lerp(self.evaluate(graphs, seen, distinct), self.evaluator_share)
         edges = arena.edge_graph[inside].bincount(minlength=len(distinct))
         loss = prediction + self.similarity_weight * similarity + self.size_weight * 2 * edges
         if self.radius_weight:

@@ -18,9 +18,7 @@ class Target(nn.Module, ABC):
     def observe(self, graphs: Graphs, weight: Tensor | None = None, embed: bool = True) -> Seen:
         """One pass, with a weight (E,) on each edge. Without `embed` the embedding may be empty."""
 
-    def at_instances(
-        self, graphs: Graphs, weight: Tensor | None = None, embed: bool = True
-    ) -> Seen:
+    def at_instances(self, graphs: Graphs, weight: Tensor | None = None, embed: bool = True) -> Seen:
         """`observe`, with one output for each graph: on node tasks, that of its centre."""
         out, embedding = self.observe(graphs, weight, embed)
         return Seen(out if graphs.centre is None else out[graphs.centres], embedding)

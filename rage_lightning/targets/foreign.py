@@ -25,9 +25,7 @@ SMALLEST_PROBABILITY = 1e-12
 def instantiate(class_path: str, arguments: dict[str, Any], weights: str | None) -> nn.Module:
     """The user's class with the weights of a state dict, which is read without running code."""
     if weights is None:
-        raise InputError(
-            "A --model.target class needs its trained state dict: --model.target_weights."
-        )
+        raise InputError("A --model.target class needs its trained state dict: --model.target_weights.")
     try:
         model = pkgutil.resolve_name(class_path)(**arguments)
     except (ImportError, AttributeError, ValueError, TypeError) as error:
@@ -59,11 +57,7 @@ def as_given(graphs: Graphs) -> tuple[Tensor, Tensor]:
     """The directed edges as the user listed them, and each one's pair, which is E for a self-loop."""
     edges = len(graphs.truth)
     edge_index, pair = graphs.edge_index, torch.arange(edges, device=graphs.x.device).repeat(2)
-    if (
-        graphs.ways is None
-        or graphs.loops is None
-        or ((graphs.ways == 1).all() and not graphs.loops.any())
-    ):
+    if graphs.ways is None or graphs.loops is None or ((graphs.ways == 1).all() and not graphs.loops.any()):
         return edge_index, pair
     listed = torch.repeat_interleave(graphs.ways.T.flatten().long())
     loops = torch.repeat_interleave(graphs.loops.long())
@@ -119,13 +113,10 @@ class ForeignTarget(Target):
         calls = []
 
         def note(name: str, _module: nn.Module, _inputs: Any, out: Any) -> None:
-            calls.append(
-                (name, out.clone() if isinstance(out, Tensor) else out)
-            )  # ReLU may be in place
+            calls.append((name, out.clone() if isinstance(out, Tensor) else out))  # ReLU may be in place
 
         hooks = [
-            self.held[0].get_submodule(name).register_forward_hook(partial(note, name))
-            for name in layers
+            self.held[0].get_submodule(name).register_forward_hook(partial(note, name)) for name in layers
         ]
         try:
             return self._call(graphs, weight), calls
@@ -138,9 +129,7 @@ class ForeignTarget(Target):
             singles = torch.arange(len(graphs), device=graphs.x.device).split(1)
             parts = [
                 self.observe(
-                    graphs.take(one),
-                    None if weight is None else weight[graphs.edges_of(one)],
-                    embed,
+                    graphs.take(one), None if weight is None else weight[graphs.edges_of(one)], embed
                 )
                 for one in singles
             ]
@@ -167,7 +156,8 @@ class ForeignTarget(Target):
         modules = dict(model.named_modules())
         if layer is not None and layer not in modules:
             raise InputError(
-                f"--model.embedding_layer: the target has no {layer!r}, only {listing(filter(None, modules), 30)}."
+                f"--model.embedding_layer: the target has no {layer!r}, "
+                f"only {listing(filter(None, modules), 30)}."
             )
         passing = [name for name, module in modules.items() if isinstance(module, MessagePassing)]
         singles = [sample.take(one) for one in torch.arange(len(sample)).split(1)]
@@ -179,17 +169,13 @@ class ForeignTarget(Target):
         except (RuntimeError, TypeError, AttributeError, IndexError) as error:
             raise InputError(
                 f"The target cannot be run on this data ({error}). It must take (x, edge_index"
-                f"{'' if self.on_nodes else ', batch'}) with {sample.x.size(1)} features, and return a row for each "
-                f"{'node' if self.on_nodes else 'graph'}."
+                f"{'' if self.on_nodes else ', batch'}) with {sample.x.size(1)} features, "
+                f"and return a row for each {'node' if self.on_nodes else 'graph'}."
             ) from error
         out, calls = torch.cat([out for out, _ in answers]), answers[0][1]
-        per_node = [
-            name for name, h in calls if isinstance(h, Tensor) and len(h) == len(singles[0].x)
-        ]
+        per_node = [name for name, h in calls if isinstance(h, Tensor) and len(h) == len(singles[0].x)]
         if layer is not None and layer not in per_node:
-            raise InputError(
-                f"--model.embedding_layer: {layer!r} does not return a row for each node."
-            )
+            raise InputError(f"--model.embedding_layer: {layer!r} does not return a row for each node.")
         habits.layers = [layer] if layer else list(dict.fromkeys(per_node))
         try:
             habits.one_by_one = not torch.allclose(self._call(sample, None), out, 1e-3, 1e-4)

@@ -16,11 +16,7 @@ SAMPLE = 16
 def _labels(own: Labels | None, targets: int, width: int) -> Labels:
     """The data's own labels where they fit the model's outputs, and otherwise numbered ones."""
     if width == 1:
-        names = (
-            own.targets
-            if own and len(own.targets) == targets
-            else [f"output{k}" for k in range(targets)]
-        )
+        names = own.targets if own and len(own.targets) == targets else [f"output{k}" for k in range(targets)]
         return Labels(names, mean=[0.0] * targets, scale=[1.0] * targets)
     if own and len(own.targets) > 1:
         raise InputError(
@@ -29,9 +25,7 @@ def _labels(own: Labels | None, targets: int, width: int) -> Labels:
     if own and own.width == width:
         return own
     return Labels(
-        own.targets if own else ["output"],
-        [list(map(str, range(width)))],
-        [1 if width == 2 else -1],
+        own.targets if own else ["output"], [list(map(str, range(width)))], [1 if width == 2 else -1]
     )
 
 
@@ -41,9 +35,7 @@ def probe(target: ForeignTarget, data: DataModule, layer: str | None) -> tuple[G
     graphs = featuriser(corpus.graphs)
     count = len(graphs.x) if data.on_nodes else len(graphs)
     index = torch.linspace(0, count - 1, min(SAMPLE, count)).long()
-    sample = (Balls(graphs.with_(y=graphs.x[:, :0]), 1, index) if data.on_nodes else graphs).take(
-        index
-    )
+    sample = (Balls(graphs.with_(y=graphs.x[:, :0]), 1, index) if data.on_nodes else graphs).take(index)
     is_labelled = data.settings["target"] or (
         corpus.targets and corpus.table[corpus.targets].nunique().min() > 1
     )
@@ -52,8 +44,4 @@ def probe(target: ForeignTarget, data: DataModule, layer: str | None) -> tuple[G
     hops = target.examine(sample, layer, not own.classes if own else task and task == "regression")
     with torch.no_grad():
         out, embedding = target.observe(sample)
-    return (
-        Given(_labels(own, *out.shape[1:]), featuriser, corpus.vocabulary),
-        hops,
-        embedding.size(1),
-    )
+    return (Given(_labels(own, *out.shape[1:]), featuriser, corpus.vocabulary), hops, embedding.size(1))

@@ -16,9 +16,7 @@ FORMAT_VERSION = 1
 def own_entry(checkpoint: Any, path: object = "The file") -> dict[str, Any]:
     entry = checkpoint.get(KEY) if isinstance(checkpoint, dict) else None
     if not isinstance(entry, dict) or not isinstance(entry.get("format_version"), int):
-        raise InputError(
-            f"{path} is not a rage_lightning checkpoint. Give a run's best.ckpt or last.ckpt."
-        )
+        raise InputError(f"{path} is not a rage_lightning checkpoint. Give a run's best.ckpt or last.ckpt.")
     if entry["format_version"] > FORMAT_VERSION:
         raise InputError(
             f"{path} has format {entry['format_version']}, and this version reads up to "
@@ -60,6 +58,4 @@ def write_atomically(path: Path, content: bytes) -> None:
         partial.replace(path)
     except OSError as error:
         partial.unlink(missing_ok=True)
-        raise InputError(
-            f"Could not write {path}: {error.strerror}. Any earlier copy is intact."
-        ) from error
+        raise InputError(f"Could not write {path}: {error.strerror}. Any earlier copy is intact.") from error

@@ -13,11 +13,7 @@ from torch import Tensor, distributed
 
 
 def _is_active() -> bool:
-    return (
-        distributed.is_available()
-        and distributed.is_initialized()
-        and distributed.get_world_size() > 1
-    )
+    return distributed.is_available() and distributed.is_initialized() and distributed.get_world_size() > 1
 
 
 @torch.no_grad()
@@ -25,9 +21,7 @@ def average_in_place(tensors: Sequence[Tensor], took_part: bool) -> None:
     """Replace each tensor by its mean over the ranks that had data. All ranks must call this."""
     if not _is_active():
         return
-    flat = (
-        torch.cat([tensor.flatten() for tensor in tensors] + [tensors[0].new_ones(1)]) * took_part
-    )
+    flat = torch.cat([tensor.flatten() for tensor in tensors] + [tensors[0].new_ones(1)]) * took_part
     distributed.all_reduce(flat)
     if flat[-1]:
         means = (flat[:-1] / flat[-1]).split([tensor.numel() for tensor in tensors])

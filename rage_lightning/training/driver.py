@@ -28,9 +28,7 @@ class PhaseDriver(Checkpoint):
     Being a Checkpoint makes Lightning call it last, once validation and EarlyStopping have run.
     """
 
-    def __init__(
-        self, write: bool = True, folder: Path | None = None, seconds: float = math.inf
-    ) -> None:
+    def __init__(self, write: bool = True, folder: Path | None = None, seconds: float = math.inf) -> None:
         """After `seconds`, the phase ends with its epoch, and each later one gets a single epoch."""
         self.write, self.given_folder, self.seconds, self.capped = write, folder, seconds, False
         self.best_model_path = ""  # what `trainer.test(ckpt_path="best")` reads
@@ -46,7 +44,8 @@ class PhaseDriver(Checkpoint):
         if schedule.phase == schedule.epoch == 0:
             schedule.enter(method.phases, 0)
         trainer.fit_loop.max_epochs = -1
-        trainer.reload_dataloaders_every_n_epochs = 1  # each phase has its own batches
+        # Each phase has its own batches.
+        trainer.reload_dataloaders_every_n_epochs = 1  # type: ignore[attr-defined]
         trainer.should_stop = schedule.phase >= len(method.phases) and not self._can_extend(method)
 
     def _choose_folder(self, trainer: Trainer) -> Path:
@@ -55,9 +54,7 @@ class PhaseDriver(Checkpoint):
         folders = itertools.chain([root], (root / f"run_{n}" for n in itertools.count(2)))
         resumed = trainer.ckpt_path and Path(trainer.ckpt_path).resolve().parent
         folder = next(
-            f
-            for f in folders
-            if f.resolve() == resumed or not any((f / n).exists() for n in (BEST, LAST))
+            f for f in folders if f.resolve() == resumed or not any((f / n).exists() for n in (BEST, LAST))
         )
         if folder != root and self.write:
             rank_zero_info(f"{root} holds an earlier run, so the checkpoints go to {folder}.")
@@ -78,23 +75,17 @@ class PhaseDriver(Checkpoint):
         schedule, phase = method.schedule, method.phase
         is_best = schedule.record(phase, method.validation_loss)
         if is_best:
-            schedule.best_weights, schedule.final_scores = (
-                copy.deepcopy(method.state_dict()),
-                method.scores,
-            )
+            schedule.best_weights, schedule.final_scores = (copy.deepcopy(method.state_dict()), method.scores)
             if schedule.phase >= self.main:
                 self._save(trainer, BEST)
-        stopped = (
-            self._take_early_stop(trainer) and phase.name == MAIN
-        ) or schedule.is_out_of_patience(phase)
+        stopped = (self._take_early_stop(trainer) and phase.name == MAIN) or schedule.is_out_of_patience(
+            phase
+        )
         if not stopped and schedule.epoch < phase.epochs and time.perf_counter() > self.deadline:
             stopped = self.capped = True
         if stopped or schedule.epoch >= phase.epochs:
             if phase.name == MAIN and not stopped:
-                state = {
-                    "weights": method.state_dict(),
-                    "optimizer": trainer.optimizers[0].state_dict(),
-                }
+                state = {"weights": method.state_dict(), "optimizer": trainer.optimizers[0].state_dict()}
                 schedule.after_main = copy.deepcopy(state | {"schedule": vars(schedule)})
             self._next_phase(trainer, method)
         self._save(trainer, LAST)
@@ -103,9 +94,7 @@ class PhaseDriver(Checkpoint):
     def _take_early_stop(trainer: Trainer) -> bool:
         """Whether a user's EarlyStopping has fired. That may end the main phase, but not the run."""
         fired = [
-            c
-            for c in trainer.early_stopping_callbacks
-            if isinstance(c, EarlyStopping) and c.stopped_epoch
+            c for c in trainer.early_stopping_callbacks if isinstance(c, EarlyStopping) and c.stopped_epoch
         ]
         for callback in fired:
             callback.stopped_epoch, callback.wait_count, trainer.should_stop = 0, 0, False

@@ -51,9 +51,7 @@ class Explaining(Method):
             )
 
     @torch.no_grad()
-    def _answers(
-        self, instances: Instances, index: Tensor
-    ) -> Iterator[tuple[Graphs, dict[str, Any]]]:
+    def _answers(self, instances: Instances, index: Tensor) -> Iterator[tuple[Graphs, dict[str, Any]]]:
         """Each batch, and the fields of its explanations, split by instance."""
         with evaluating(self):
             for piece in chunks(index, instances.sizes(index)):
@@ -86,19 +84,13 @@ class Explaining(Method):
             packed = self.schema.featuriser(corpus.graphs)
             return self.explain_rows(corpus, packed, torch.arange(len(given)))
         packed, place = pack(given)
-        batches = [
-            own
-            for _, own in self._answers(self.schema.featuriser(packed), torch.arange(len(given)))
-        ]
+        batches = [own for _, own in self._answers(self.schema.featuriser(packed), torch.arange(len(given)))]
         fields = {name: [value for own in batches for value in own[name]] for name in batches[0]}
         influence = per_given_edge(torch.cat(fields["edge_mask"]), place)
         fields["edge_mask"] = list(influence.split([edges_of(graph).size(1) for graph in given]))
         return [
             Explanation(
-                x=g.x,
-                edge_index=edges_of(g),
-                edge_attr=g.edge_attr,
-                **{k: v[i] for k, v in fields.items()},
+                x=g.x, edge_index=edges_of(g), edge_attr=g.edge_attr, **{k: v[i] for k, v in fields.items()}
             )
             for i, g in enumerate(given)
         ]
@@ -122,14 +114,10 @@ class Explaining(Method):
                     "edge_mask": own["edge_mask"].repeat_interleave(listed),
                     "centre": int(graphs.local_node[graphs.centres[i]]),
                 }
-                explanations.append(
-                    Explanation(**own, node_id=nodes, edge_id=edge_id, num_nodes=len(nodes))
-                )
+                explanations.append(Explanation(**own, node_id=nodes, edge_id=edge_id, num_nodes=len(nodes)))
         return explanations
 
-    def explain_rows(
-        self, corpus: Corpus, instances: Instances, index: Tensor
-    ) -> list[Explanation]:
+    def explain_rows(self, corpus: Corpus, instances: Instances, index: Tensor) -> list[Explanation]:
         """Explanations of featurised instances, with their `row` and all that `draw` can use."""
         explanations, positions = [], iter(index.tolist())
         for graphs, fields in self._answers(instances, index):
@@ -173,9 +161,7 @@ class Explaining(Method):
         self.require_trained()
         return _Algorithm(self)
 
-    def explain_call(
-        self, x: Tensor, edge_index: Tensor, index: Any, **inputs: Any
-    ) -> tuple[Tensor, Tensor]:
+    def explain_call(self, x: Tensor, edge_index: Tensor, index: Any, **inputs: Any) -> tuple[Tensor, Tensor]:
         """The edge and node masks for one call of PyG's Explainer."""
         graphs, place = pack_batch(x, edge_index, inputs.get("batch"), inputs.get("edge_attr"))
         with torch.no_grad(), evaluating(self):

@@ -135,9 +135,7 @@ class Method(LightningModule, ABC):
     def data(self) -> DataModule:
         data = getattr(self.trainer, "datamodule", None)
         if not isinstance(data, DataModule):
-            raise InputError(
-                "Give the Trainer a GraphDataModule or a NodeDataModule, not a DataLoader."
-            )
+            raise InputError("Give the Trainer a GraphDataModule or a NodeDataModule, not a DataLoader.")
         return data
 
     def setup(self, stage: str) -> None:
@@ -215,12 +213,8 @@ class Method(LightningModule, ABC):
 
     def on_train_epoch_end(self) -> None:
         """Rank 0's own means: ranks without data have none to contribute."""
-        means = {
-            f"train/{name}": torch.stack(v).mean().item() for name, v in self.step_values.items()
-        }
-        means["train/graphs_per_second"] = (
-            self._graphs_seen * self.trainer.world_size / self._seconds
-        )
+        means = {f"train/{name}": torch.stack(v).mean().item() for name, v in self.step_values.items()}
+        means["train/graphs_per_second"] = self._graphs_seen * self.trainer.world_size / self._seconds
         self.step_values.clear()
         for logger in self.loggers:
             logger.log_metrics(means, self.global_step)
@@ -258,7 +252,7 @@ class Method(LightningModule, ABC):
         batches, self._batch_results = gather_batches(self._batch_results), []
         results = {name: torch.cat([batch[name] for batch in batches]) for name in batches[0]}
         influence, labels = results.get("influence", torch.empty(0)), self.schema.labels
-        scores = self.prediction_scores(results, part)
+        scores = self.prediction_scores(results, part) if "out" in results else {}
         if "loss" in results:
             scores["loss"] = results["loss"].double().mean().item()
         if "size" in results:
@@ -269,9 +263,7 @@ class Method(LightningModule, ABC):
                     influence, results["truth"], results["edge_counts"]
                 )
             scores["sparsity"] = 1 - influence.mean().item() if len(influence) else None
-            scores["influence_spread"] = (
-                influence.std(correction=0).item() if len(influence) else None
-            )
+            scores["influence_spread"] = influence.std(correction=0).item() if len(influence) else None
         if "only_top" in results:
             scores |= faithfulness_scores(results, labels)
         self.scores = {f"{part}/{name}": value for name, value in scores.items()}
@@ -333,20 +325,14 @@ class Method(LightningModule, ABC):
     def check_resumes(self, entry: dict[str, Any], data: DataModule) -> None:
         """Refuse to go on from a checkpoint that other settings or other data made."""
         ignored = dict.fromkeys(["path", "target_weights"])  # files may move
-        changes = differences(
-            "model", entry["model"]["settings"] | ignored, self.settings | ignored
-        )
+        changes = differences("model", entry["model"]["settings"] | ignored, self.settings | ignored)
         changes += differences("data", entry["data"]["settings"] | ignored, data.settings | ignored)
         if entry["model"]["class"] != type(self).__name__:
             changes = [f"--model was {entry['model']['class']} and is now {type(self).__name__}"]
         if (seed := entry["schedule"]["seed"]) != self.schedule.seed:
             changes.append(f"--seed_everything was {seed} and is now {self.schedule.seed}")
         if not changes and not Schema.from_plain(entry["schema"]).has_data_of(self.schema):
-            changes = [
-                "the data or the target has changed"
-                if self.schema.target
-                else "the data has changed"
-            ]
+            changes = ["the data or the target has changed" if self.schema.target else "the data has changed"]
         if changes:
             raise InputError(
                 f"This is not the run that made the checkpoint: {'; '.join(changes)}. "

@@ -38,11 +38,7 @@ class PhaseProgress(ProgressBar):
 
     def on_train_epoch_end(self, trainer: Trainer, method: Any) -> None:
         if self.bar is not None:
-            shown = {
-                key: f"{method.scores[key]:.3f}"
-                for key in SHOWN
-                if method.scores.get(key) is not None
-            }
+            shown = {key: f"{method.scores[key]:.3f}" for key in SHOWN if method.scores.get(key) is not None}
             self.bar.set_postfix(shown, refresh=False)
             self.bar.update()
 
@@ -62,6 +58,4 @@ class InfluenceHistogram(Callback):
     def on_validation_end(self, trainer: Trainer, method: Any) -> None:
         if len(influence := method.latest_influence) and not trainer.sanity_checking:
             for writer in summary_writers(trainer):
-                writer.add_histogram(
-                    "val/influence", influence, trainer.global_step, bins="sturges"
-                )
+                writer.add_histogram("val/influence", influence, trainer.global_step, bins="sturges")

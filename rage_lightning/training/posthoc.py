@@ -103,9 +103,7 @@ class PostHoc(Explaining):
         if isinstance(self.target, str):
             return foreign.instantiate(self.target, self.target_args or {}, self.target_weights)
         if not isinstance(self.target, nn.Module):
-            raise InputError(
-                "target must be a torch module, the path of its class, or a .ckpt file."
-            )
+            raise InputError("target must be a torch module, the path of its class, or a .ckpt file.")
         return self.target
 
     def schema_for(self, data: DataModule) -> Schema:
@@ -118,11 +116,7 @@ class PostHoc(Explaining):
             target = ForeignTarget(model, data.on_nodes, Habits(self.target_output))
             given, hops, width = probe(target, data, self.embedding_layer)
             schema = data.fit_schema(given, hops=self.hops or hops)
-            schema.target = {
-                "habits": asdict(target.habits),
-                "width": width,
-                "weights": _digest(model),
-            }
+            schema.target = {"habits": asdict(target.habits), "width": width, "weights": _digest(model)}
         share = self.train_share or (1.0 if data.on_nodes else None)
         schema.explained = explainer_split(
             data.instances.explained, schema.split, share, data.settings["split_seed"]
@@ -138,8 +132,7 @@ class PostHoc(Explaining):
                 f"{self.target} predicts for {'nodes' if theirs.on_nodes else 'graphs'}, unlike this data."
             )
         schema = data.fit_schema(
-            Given(theirs.labels, theirs.featuriser, theirs.vocabulary),
-            hops=self.hops or theirs.hops or 3,
+            Given(theirs.labels, theirs.featuriser, theirs.vocabulary), hops=self.hops or theirs.hops or 3
         )
         if schema.fingerprint == theirs.fingerprint:
             schema.split = theirs.split
@@ -164,9 +157,7 @@ class PostHoc(Explaining):
             (method,) = vars(self).pop("_loaded", None) or [loading.blank_model(known["entry"], {})]
             self.model = CheckpointTarget(method)
         else:
-            self.model = TrainedTarget(
-                schema, self.target_backbone, self.target_channels, schema.hops
-            )
+            self.model = TrainedTarget(schema, self.target_backbone, self.target_channels, schema.hops)
         self.embedding_width: int = known.get("width", self.target_channels)
 
     def observe(self, graphs: Graphs, weight: Tensor) -> tuple[Tensor, Tensor]:
@@ -175,16 +166,11 @@ class PostHoc(Explaining):
     def _survey_of(self, balls: Balls) -> Seen:
         """The target's outputs and embeddings in the whole graph, for all nodes that a ball can hold."""
         if self._survey is None or self._survey[0] is not balls:
-            near = balls.surroundings(2 * balls.hops + 1).to(
-                self.device
-            )  # the last hop gives degrees
+            near = balls.surroundings(2 * balls.hops + 1).to(self.device)  # the last hop gives degrees
             seen = self.model.observe(near)
             if len(near.x) < len(balls):
                 seen = Seen(
-                    *(
-                        t.new_zeros(len(balls), *t.shape[1:]).index_copy_(0, near.origin, t)
-                        for t in seen
-                    )
+                    *(t.new_zeros(len(balls), *t.shape[1:]).index_copy_(0, near.origin, t) for t in seen)
                 )
             self._survey = balls, seen
         return self._survey[1]
@@ -204,11 +190,7 @@ class PostHoc(Explaining):
         return self.model(graphs.part(keep))
 
     def forward(
-        self,
-        x: Tensor,
-        edge_index: Tensor,
-        batch: Tensor | None = None,
-        edge_attr: Tensor | None = None,
+        self, x: Tensor, edge_index: Tensor, batch: Tensor | None = None, edge_attr: Tensor | None = None
     ) -> Tensor:
         """The target's logits or values, for features as the user has them. It obeys PyG's edge mask."""
         self.require_trained()
@@ -234,7 +216,7 @@ class PostHoc(Explaining):
         return [p for name, p in self.named_parameters() if not name.startswith("model.")]
 
     def optimizer_for(self, lr: float) -> torch.optim.Optimizer:
-        groups = [
+        groups: list[dict[str, Any]] = [
             {"params": self.model.parameters(), "lr": TARGET_LR},
             {"params": self.explainer_parameters},
         ]
@@ -242,11 +224,7 @@ class PostHoc(Explaining):
 
     @property
     def trains_target(self) -> bool:
-        return (
-            self._trainer is not None
-            and self.trainer.state.fn == "fit"
-            and self.phase.name == TARGET
-        )
+        return self._trainer is not None and self.trainer.state.fn == "fit" and self.phase.name == TARGET
 
     def start_phase(self, name: str) -> None:
         self._survey = None
@@ -264,9 +242,7 @@ class PostHoc(Explaining):
             labels = self.schema.labels
             objective = Objective.of(labels.scaled(graphs.y), labels.width)
             values["target_loss"] = objective.loss(self._raw_outputs(graphs))
-        self.update(
-            values.get("target_loss"), list(self.model.parameters()), list(self.model.buffers())
-        )
+        self.update(values.get("target_loss"), list(self.model.parameters()), list(self.model.buffers()))
         return values
 
     # Evaluation
@@ -292,8 +268,7 @@ class PostHoc(Explaining):
             out = self._survey_of(Balls(instances.graph, instances.hops, index)).out[index]
         else:
             batches = (
-                instances.take(piece).to(self.device)
-                for piece in chunks(index, instances.sizes(index))
+                instances.take(piece).to(self.device) for piece in chunks(index, instances.sizes(index))
             )
             out = torch.cat([results["out"][:0].to(self.device), *map(self.model, batches)])
         return prediction_scores(out.cpu(), data.labels_of(index), self.schema.labels)
@@ -304,9 +279,7 @@ class PostHoc(Explaining):
         if index is None:
             raise InputError("Say which nodes to explain: explain(data, index=[...]).")
         graph = self.schema.featuriser(graph.to("cpu"))
-        return Balls(
-            graph.with_(y=graph.x[:, :0]), self.schema.hops, node_numbers(index, len(graph.x))
-        )
+        return Balls(graph.with_(y=graph.x[:, :0]), self.schema.hops, node_numbers(index, len(graph.x)))
 
     def explain(self, graphs: Any, index: Any = None) -> list[Explanation]:
         """One explanation for each graph, or on a node task for each node in `index` of the one graph.
@@ -321,9 +294,7 @@ class PostHoc(Explaining):
         graph, place = pack([given])
         return self.explain_nodes(given, self._balls(graph, index), place)
 
-    def explain_call(
-        self, x: Tensor, edge_index: Tensor, index: Any, **inputs: Any
-    ) -> tuple[Tensor, Tensor]:
+    def explain_call(self, x: Tensor, edge_index: Tensor, index: Any, **inputs: Any) -> tuple[Tensor, Tensor]:
         """For several nodes at once, each edge gets its largest score."""
         if not self.schema.on_nodes:
             return super().explain_call(x, edge_index, index, **inputs)
@@ -331,9 +302,7 @@ class PostHoc(Explaining):
         balls = self._balls(graph, index)
         edges, nodes = torch.zeros(len(graph.truth)), torch.zeros(len(x))
         for taken, fields in self._answers(balls, balls.explained):
-            edges.scatter_reduce_(
-                0, balls.pair_numbers(taken), torch.cat(fields["edge_mask"]), "amax"
-            )
+            edges.scatter_reduce_(0, balls.pair_numbers(taken), torch.cat(fields["edge_mask"]), "amax")
             nodes.scatter_reduce_(0, taken.origin, torch.cat(fields["node_mask"])[:, 0], "amax")
         return per_given_edge(edges.to(x), place), nodes.to(x)
 

@@ -32,13 +32,9 @@ def lock_run_folder(folder: Path, option: str = "--trainer.default_root_dir") ->
         lock = FileLock(folder / ".lock", timeout=2)
         lock.acquire()
     except Timeout as error:
-        raise InputError(
-            f"Another job is writing {folder}. Wait, or set another {option}."
-        ) from error
+        raise InputError(f"Another job is writing {folder}. Wait, or set another {option}.") from error
     except OSError as error:
-        raise InputError(
-            f"Cannot write {folder}: {error.strerror}. Set another {option}."
-        ) from error
+        raise InputError(f"Cannot write {folder}: {error.strerror}. Set another {option}.") from error
     return lock
 
 
@@ -51,7 +47,7 @@ class Preemption(Callback):
     def on_fit_start(self, trainer: Trainer, method: Any) -> None:
         environment = getattr(trainer.strategy, "cluster_environment", None) or SLURMEnvironment()
         if SLURMEnvironment.detect() and getattr(environment, "auto_requeue", False):
-            signal.signal(environment.requeue_signal, lambda *_: self._requeue(trainer))  # type: ignore[union-attr, arg-type]
+            signal.signal(environment.requeue_signal, lambda *_: self._requeue(trainer))  # type: ignore[arg-type]
 
     def on_train_start(self, trainer: Trainer, method: Any) -> None:
         signal.signal(signal.SIGTERM, lambda *_: self._exit(trainer))

@@ -14,12 +14,8 @@ class Phase:
     epochs: int
     patience: int | None = None
     settling: int = 0  # epochs before validation losses can be compared with later ones
-    on_labels: bool = (
-        True  # whether it learns from the labelled split, or from instances to explain
-    )
-    steps: int | None = (
-        None  # for the latter, the random batches that make an epoch; None is one pass
-    )
+    on_labels: bool = True  # whether it learns from the labelled split, or from instances to explain
+    steps: int | None = None  # for the latter, the random batches that make an epoch; None is one pass
     batch_size: int | None = None  # what `auto` aims for
 
 
@@ -34,9 +30,7 @@ class Schedule:
     best_loss: float = math.inf
     best_weights: dict[str, Any] | None = None
     waited: int = 0
-    final_scores: dict[str, float | None] = field(
-        default_factory=dict
-    )  # of the latest best weights
+    final_scores: dict[str, float | None] = field(default_factory=dict)  # of the latest best weights
     # The whole state at the end of a main phase that more epochs could continue.
     after_main: dict[str, Any] | None = None
 
@@ -56,8 +50,6 @@ class Schedule:
 
     def enter(self, phases: Sequence[Phase], position: int) -> None:
         """Start the first phase from `position` on that has any epochs."""
-        self.phase = next(
-            (i for i in range(position, len(phases)) if phases[i].epochs), len(phases)
-        )
+        self.phase = next((i for i in range(position, len(phases)) if phases[i].epochs), len(phases))
         self.epoch = self.step = self.waited = 0
         self.best_loss, self.best_weights = math.inf, None

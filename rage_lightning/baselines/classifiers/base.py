@@ -42,9 +42,7 @@ class Classifier(Method):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        positive = dict.fromkeys(
-            ["hidden_channels", "num_layers", "halve_every", "patience"], (1, inf)
-        )
+        positive = dict.fromkeys(["hidden_channels", "num_layers", "halve_every", "patience"], (1, inf))
         check_ranges("model", self.settings, lr=(0, inf), weight_decay=(0, inf), **positive)
 
     @property
@@ -77,9 +75,7 @@ class Classifier(Method):
         return [Phase(MAIN, main_epochs, self.patience, batch_size=self.usual_batch)]
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        return torch.optim.Adam(
-            self.parameters(), self.lr, weight_decay=self.weight_decay, fused=True
-        )
+        return torch.optim.Adam(self.parameters(), self.lr, weight_decay=self.weight_decay, fused=True)
 
     def learn(self, graphs: Graphs) -> dict[str, Tensor]:
         if self.halve_every:
@@ -114,6 +110,4 @@ class Classifier(Method):
     def infer(self, graphs: Graphs) -> Inference:
         out, influence = self.outputs(graphs), self.influence(graphs)
         nodes = node_influence(graphs.edge_index, influence.repeat(2), len(graphs.x))
-        return Inference(
-            self.schema.labels.unscaled(out), influence, nodes, self.loss_by_graph(graphs, out)
-        )
+        return Inference(self.schema.labels.unscaled(out), influence, nodes, self.loss_by_graph(graphs, out))

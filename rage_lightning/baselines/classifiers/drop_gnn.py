@@ -55,16 +55,11 @@ class DropGNN(Classifier):
         hidden = [copies.x * self.kept(graphs).view(-1, 1)]
         for layer in self.layers:
             hidden.append(
-                layer(
-                    copies.with_(x=hidden[-1]), None if weight is None else weight.repeat(self.runs)
-                )
+                layer(copies.with_(x=hidden[-1]), None if weight is None else weight.repeat(self.runs))
             )
         pooled = (
             scatter(h.unflatten(0, (self.runs, -1)).mean(0), graphs.batch, dim_size=len(graphs))
             for h in hidden
         )
-        logits = [
-            F.dropout(head(h), 0.5, self.training)
-            for head, h in zip(self.heads, pooled, strict=True)
-        ]
+        logits = [F.dropout(head(h), 0.5, self.training) for head, h in zip(self.heads, pooled, strict=True)]
         return torch.stack(logits).sum(0)

@@ -23,9 +23,7 @@ class ExpertPool(Classifier):
     def build(self) -> None:
         width = self.hidden_channels
         self.encoder = Encoder("gcn", self.inputs, width, self.num_layers)
-        self.score = nn.Sequential(
-            nn.Linear(width, width), nn.Tanh(), nn.Linear(width, self.experts)
-        )
+        self.score = nn.Sequential(nn.Linear(width, width), nn.Tanh(), nn.Linear(width, self.experts))
         self.head = nn.Linear(width, self.schema.outputs)
 
     def attention(self, h: Tensor, batch: Tensor) -> Tensor:
@@ -33,6 +31,4 @@ class ExpertPool(Classifier):
 
     def outputs(self, graphs: Graphs, weight: Tensor | None = None) -> Tensor:
         h = self.encoder(graphs, weight)
-        return self.head(
-            scatter(h * self.attention(h, graphs.batch), graphs.batch, dim_size=len(graphs))
-        )
+        return self.head(scatter(h * self.attention(h, graphs.batch), graphs.batch, dim_size=len(graphs)))

@@ -50,9 +50,7 @@ class GIB(Classifier, Explaining):
     def build(self) -> None:
         width = self.hidden_channels
         self.layers = GCNLayers(self.inputs, width, self.num_layers)
-        self.assign = nn.Sequential(
-            nn.Linear(width, width), nn.Tanh(), nn.Linear(width, 2), nn.Softmax(1)
-        )
+        self.assign = nn.Sequential(nn.Linear(width, width), nn.Tanh(), nn.Linear(width, 2), nn.Softmax(1))
         self.head, self.critic = (
             head(width, width, self.schema.outputs),
             head(2 * width, width, 1, dropout=0),
@@ -126,9 +124,7 @@ class GIBEdge(GIB):
         if self._is_first_stage:
             return super().outputs(graphs, weight)
         z = self.influence(graphs).detach()
-        return self.predictor.stack(
-            *self.predictor.weighted(graphs, z if weight is None else z * weight)
-        )
+        return self.predictor.stack(*self.predictor.weighted(graphs, z if weight is None else z * weight))
 
     def loss(self, graphs: Graphs) -> Tensor:
         return super().loss(graphs) if self._is_first_stage else Classifier.loss(self, graphs)

@@ -26,10 +26,7 @@ class GMT(Classifier):
     patience: int | None = 50
 
     def build(self) -> None:
-        width, queries = (
-            self.hidden_channels,
-            math.ceil(0.25 * self.schema.node_counts.float().mean()),
-        )
+        width, queries = (self.hidden_channels, math.ceil(0.25 * self.schema.node_counts.float().mean()))
         self.layers = GCNLayers(self.inputs, width, self.num_layers)
         self.merge = nn.Linear(width * self.num_layers, width)
         self.pool = GraphMultisetTransformer(width, queries)
@@ -38,6 +35,4 @@ class GMT(Classifier):
     def outputs(self, graphs: Graphs, weight: Tensor | None = None) -> Tensor:
         if len(graphs) * graphs.node_counts.max() * self.pool.k > 100 * MAX_PAIRS:
             raise TooLargeError("GMT's attention over these graphs would not fit in memory.")
-        return self.head(
-            self.pool(self.merge(torch.cat(self.layers(graphs, weight), 1)), graphs.batch)
-        )
+        return self.head(self.pool(self.merge(torch.cat(self.layers(graphs, weight), 1)), graphs.batch))

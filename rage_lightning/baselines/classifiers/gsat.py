@@ -58,9 +58,7 @@ class GSAT(Classifier, Explaining):
         return self.extractor(ends, graphs.edge_graph.repeat(2), len(graphs))[:, 0]
 
     def _predict(self, graphs: Graphs, attention: Tensor) -> Tensor:
-        return self.head(
-            scatter(self._encode(graphs, attention), graphs.batch, dim_size=len(graphs))
-        )
+        return self.head(scatter(self._encode(graphs, attention), graphs.batch, dim_size=len(graphs)))
 
     def influence(self, graphs: Graphs) -> Tensor:
         return both_ways(self._logits(graphs).sigmoid())

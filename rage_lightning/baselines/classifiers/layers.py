@@ -12,9 +12,7 @@ MAX_PAIRS = 5_000_000  # in one batch of a method that looks at every pair of no
 
 def node_inputs(graphs: Graphs, weight: Tensor | None = None) -> Tensor:
     """Node features, and beside them the sum of the edges' features, as our own networks get them."""
-    attributes = (
-        graphs.edge_attr if weight is None else graphs.edge_attr * weight.repeat(2)[:, None]
-    )
+    attributes = graphs.edge_attr if weight is None else graphs.edge_attr * weight.repeat(2)[:, None]
     summed = graphs.x.new_zeros(len(graphs.x), attributes.size(1))
     return torch.cat([graphs.x, summed.index_add(0, graphs.edge_index[1], attributes)], 1)
 
@@ -29,9 +27,7 @@ class GCNLayers(nn.ModuleList):
         outputs = [node_inputs(graphs, weight)]
         for conv in self:
             outputs.append(
-                conv(
-                    outputs[-1], graphs.edge_index, None if weight is None else weight.repeat(2)
-                ).relu()
+                conv(outputs[-1], graphs.edge_index, None if weight is None else weight.repeat(2)).relu()
             )
         return outputs[1:]
 
@@ -48,9 +44,7 @@ def completed(graphs: Graphs) -> tuple[Graphs, Tensor]:
     """The same nodes with every pair as an edge, and where the real edges lie among those."""
     later = graphs.node_counts[graphs.batch] - graphs.local_node - 1
     if later.sum() > MAX_PAIRS:
-        raise TooLargeError(
-            f"This method looks at all pairs of nodes, and a batch has over {MAX_PAIRS:,}."
-        )
+        raise TooLargeError(f"This method looks at all pairs of nodes, and a batch has over {MAX_PAIRS:,}.")
     nodes, before = torch.arange(len(later), device=later.device), later.cumsum(0) - later
     pairs = torch.stack([torch.repeat_interleave(later), ranges(nodes + 1, later)])
     low, high = graphs.pairs

@@ -63,19 +63,12 @@ class LDSGNN(Classifier):
 
     def outputs(self, graphs: Graphs, weight: Tensor | None = None) -> Tensor:
         complete, probability = self.probabilities(graphs, weight)
-        drawn = (
-            complete.part(uniform(complete.local_edge, k) < probability)
-            for k in range(self.samples)
-        )
-        return torch.stack(
-            [self.predictor.stack(*self.predictor.weighted(one)) for one in drawn]
-        ).mean(0)
+        drawn = (complete.part(uniform(complete.local_edge, k) < probability) for k in range(self.samples))
+        return torch.stack([self.predictor.stack(*self.predictor.weighted(one)) for one in drawn]).mean(0)
 
     def loss(self, graphs: Graphs) -> Tensor:
         halves = torch.arange(len(graphs), device=self.device).tensor_split(2)
-        (train, p_train), (held_out, p_held_out) = (
-            self.probabilities(graphs.take(half)) for half in halves
-        )
+        (train, p_train), (held_out, p_held_out) = (self.probabilities(graphs.take(half)) for half in halves)
         predictor, stack = self.predictor, self.predictor.stack
         age = self.schedule.step % max(1, RESTART_STEPS // self.inner_steps)
         if not age:
@@ -84,14 +77,12 @@ class LDSGNN(Classifier):
         objective = Objective.of(train.y, self.schema.labels.width)
 
         def gradient(theta: Tensor) -> Tensor:
-            return LossGradient(
-                stack, *predictor.weighted(train, straight_through(p_train)), objective
-            )(theta)
+            return LossGradient(stack, *predictor.weighted(train, straight_through(p_train)), objective)(
+                theta
+            )
 
         start = InnerState.carried(stack, self.moments, age * self.inner_steps)
         end = unroll(start, gradient, self.inner_steps, "adam", INNER_LR, INNER_L2)
-        out = stack.call_with(
-            end.theta, *predictor.weighted(held_out, straight_through(p_held_out))
-        )
+        out = stack.call_with(end.theta, *predictor.weighted(held_out, straight_through(p_held_out)))
         end.store(stack, self.moments)
         return self.prediction_loss(held_out, out)

@@ -31,12 +31,7 @@ class GCN(Classifier):
     def build(self) -> None:
         size = self.hidden_channels, self.num_layers
         self.predictor = GraphPredictor(
-            self.inputs,
-            self.schema.outputs,
-            self.backbone,
-            *size,
-            self.readout,
-            dropout=self.dropout,
+            self.inputs, self.schema.outputs, self.backbone, *size, self.readout, dropout=self.dropout
         )
 
     def outputs(self, graphs: Graphs, weight: Tensor | None = None) -> Tensor:
@@ -44,9 +39,7 @@ class GCN(Classifier):
 
     def observe(self, graphs: Graphs, weight: Tensor) -> tuple[Tensor, Tensor]:
         inputs = self.predictor.weighted(graphs, weight)
-        return self.schema.labels.unscaled(self.predictor.stack(*inputs)), self.predictor.embed(
-            *inputs
-        )
+        return self.schema.labels.unscaled(self.predictor.stack(*inputs)), self.predictor.embed(*inputs)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

@@ -62,9 +62,7 @@ class ProtGNN(Classifier, Explaining):
         ]
 
     def embed(self, graphs: Graphs, weight: Tensor | None = None) -> Tensor:
-        return scatter(
-            self.layers(graphs, weight)[-1], graphs.batch, dim_size=len(graphs), reduce="max"
-        )
+        return scatter(self.layers(graphs, weight)[-1], graphs.batch, dim_size=len(graphs), reduce="max")
 
     def distances(self, graphs: Graphs, weight: Tensor | None = None) -> Tensor:
         return (self.embed(graphs, weight)[:, None] - self.vectors).square().sum(2)
@@ -80,10 +78,7 @@ class ProtGNN(Classifier, Explaining):
         unit = F.normalize(self.vectors).unflatten(0, (-1, self.prototypes))
         diversity = ((unit @ unit.mT).triu(1) - 0.3).relu().sum()
         penalty = (
-            0.1 * cluster
-            - 0.05 * separation
-            + 0.01 * diversity
-            + 5e-4 * self.last[~self.own].abs().sum()
+            0.1 * cluster - 0.05 * separation + 0.01 * diversity + 5e-4 * self.last[~self.own].abs().sum()
         )
         return self.prediction_loss(graphs, similarity(distances) @ self.last.T) + penalty
 
@@ -118,9 +113,7 @@ class ProtGNN(Classifier, Explaining):
         parts = [graphs.x.new_empty(0)]
         for position, label in enumerate(self.outputs(graphs).argmax(1)):
             graph = graphs.take(graphs.rows.new_tensor([position]))
-            found = [
-                self.best_match(graph, int(prototype)) for prototype in self.own[label].nonzero()
-            ]
+            found = [self.best_match(graph, int(prototype)) for prototype in self.own[label].nonzero()]
             weights = graph.x.new_tensor([likeness for likeness, _ in found])
             holds = torch.cat([nodes for _, nodes in found])[:, graph.pairs].all(1)
             parts.append(F.normalize(weights, p=1, dim=0) @ holds.to(weights))

@@ -43,14 +43,9 @@ class VIBGSL(Classifier):
 
     def learned_graph(self, graphs: Graphs, weight: Tensor | None) -> tuple[Graphs, Tensor]:
         x = node_inputs(graphs, weight)
-        (complete, real), u = (
-            completed(graphs.with_(x=x, pair_attr=graphs.pair_attr[:, :0])),
-            self.codes(x),
-        )
+        (complete, real), u = (completed(graphs.with_(x=x, pair_attr=graphs.pair_attr[:, :0])), self.codes(x))
         low, high = (u.index_select(0, end) for end in complete.pairs)
-        drawn = concrete(
-            (low * high).sum(1).clamp(0.01, 0.99).logit(), float(self.training), TEMPERATURE
-        )
+        drawn = concrete((low * high).sum(1).clamp(0.01, 0.99).logit(), float(self.training), TEMPERATURE)
         drawn = drawn * (drawn > 0.5)
         if self.keep_input_edges:
             drawn = drawn.index_add(0, real, self.influence(graphs) if weight is None else weight)
@@ -68,9 +63,7 @@ class VIBGSL(Classifier):
 
     def loss(self, graphs: Graphs) -> Tensor:
         mean, deviation = self.encode(graphs)
-        divergence = (
-            ((mean**2 + deviation**2 - 1) / 2 - deviation.clamp(min=1e-30).log()).sum(1).mean()
-        )
+        divergence = ((mean**2 + deviation**2 - 1) / 2 - deviation.clamp(min=1e-30).log()).sum(1).mean()
         return (
             self.prediction_loss(graphs, self.head(mean + deviation * torch.randn_like(mean)))
             + BETA * divergence

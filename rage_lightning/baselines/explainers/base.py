@@ -70,9 +70,7 @@ class EdgeScorer(PostHoc):
     def infer(self, graphs: Graphs) -> Inference:
         seen = self.look_at(graphs)
         mask = self.mask(graphs, seen) if len(graphs.truth) else graphs.x.new_empty(0)
-        return Inference(
-            seen.out, mask, node_influence(graphs.edge_index, mask.repeat(2), len(graphs.x))
-        )
+        return Inference(seen.out, mask, node_influence(graphs.edge_index, mask.repeat(2), len(graphs.x)))
 
 
 def optimise_masks(
@@ -92,15 +90,11 @@ def optimise_masks(
         direction = torch.arange(2, device=graphs.x.device)[:, None]
         noise = torch.special.ndtri(uniform(direction, graphs.local_edge))
         logits = (
-            (mean + noise * (2 / graphs.node_counts[graphs.edge_graph]).sqrt())
-            .flatten()
-            .requires_grad_()
+            (mean + noise * (2 / graphs.node_counts[graphs.edge_graph]).sqrt()).flatten().requires_grad_()
         )
         optimizer = torch.optim.Adam([logits], lr)
         for _ in range(steps):
-            (logits.grad,) = torch.autograd.grad(
-                loss(graphs, logits.sigmoid(), original).sum(), logits
-            )
+            (logits.grad,) = torch.autograd.grad(loss(graphs, logits.sigmoid(), original).sum(), logits)
             optimizer.step()
     return both_ways(logits.detach().sigmoid())
 
@@ -132,9 +126,7 @@ class LearnedScorer(EdgeScorer):
     def build(self) -> None:
         super().build()
         self.mlp = nn.Sequential(
-            nn.Linear(self.input_width, self.hidden_channels),
-            nn.ReLU(),
-            nn.Linear(self.hidden_channels, 1),
+            nn.Linear(self.input_width, self.hidden_channels), nn.ReLU(), nn.Linear(self.hidden_channels, 1)
         )
 
     def explainer_plan(self, main_epochs: int) -> list[Phase]:
@@ -152,17 +144,13 @@ class LearnedScorer(EdgeScorer):
         if not self.training:
             return logits.sigmoid()
         first, last = self.temperatures
-        return concrete(
-            logits, 1.0, first * (last / first) ** (self.schedule.epoch / self.phase.epochs)
-        )
+        return concrete(logits, 1.0, first * (last / first) ** (self.schedule.epoch / self.phase.epochs))
 
     def mask(self, graphs: Graphs, seen: Seen) -> Tensor:
         return both_ways(self.draw(self.edge_inputs(graphs, seen)))
 
     def learn_to_explain(self, graphs: Graphs) -> dict[str, Tensor]:
-        values = (
-            {"loss": self.losses(graphs, self.look_at(graphs)).mean()} if len(graphs.truth) else {}
-        )
+        values = {"loss": self.losses(graphs, self.look_at(graphs)).mean()} if len(graphs.truth) else {}
         self.update(values.get("loss"), self.explainer_parameters)
         return values
 

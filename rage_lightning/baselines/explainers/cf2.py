@@ -31,12 +31,9 @@ class CF2(EdgeScorer):
     def loss(self, graphs: Graphs, mask: Tensor, original: Tensor) -> Tensor:
         weight = both_ways(mask)
         kept, removed = (
-            margins(self.model(graphs, w).softmax(-1), original).amin(-1)
-            for w in (weight, 1 - weight)
+            margins(self.model(graphs, w).softmax(-1), original).amin(-1) for w in (weight, 1 - weight)
         )
-        hinges = (
-            self.factual * (MARGIN - kept).relu() + (1 - self.factual) * (MARGIN + removed).relu()
-        )
+        hinges = self.factual * (MARGIN - kept).relu() + (1 - self.factual) * (MARGIN + removed).relu()
         return per_graph(mask, graphs, "sum") + self.strength * hinges.mean(1)
 
     def mask(self, graphs: Graphs, seen: Seen) -> Tensor:

@@ -4,12 +4,7 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from rage_lightning.baselines.explainers.base import (
-    EdgeScorer,
-    disagreement,
-    optimise_masks,
-    per_graph,
-)
+from rage_lightning.baselines.explainers.base import EdgeScorer, disagreement, optimise_masks, per_graph
 from rage_lightning.data.graphs import Graphs
 from rage_lightning.nn.masks import both_ways, entropy
 from rage_lightning.targets.base import Seen, Target
@@ -19,9 +14,7 @@ def mask_loss(
     target: Target, graphs: Graphs, mask: Tensor, original: Tensor, size: float, sharpness: float
 ) -> Tensor:
     """(G,) for a mask (2E,): disagreement, plus its sum and its mean entropy."""
-    penalty = size * per_graph(mask, graphs, "sum") + sharpness * per_graph(
-        entropy(mask), graphs, "mean"
-    )
+    penalty = size * per_graph(mask, graphs, "sum") + sharpness * per_graph(entropy(mask), graphs, "mean")
     return disagreement(target(graphs, both_ways(mask)), original) + penalty
 
 
@@ -43,8 +36,6 @@ class GNNExplainer(EdgeScorer):
 
     def mask(self, graphs: Graphs, seen: Seen) -> Tensor:
         def loss(graphs: Graphs, mask: Tensor, original: Tensor) -> Tensor:
-            return mask_loss(
-                self.model, graphs, mask, original, self.size_weight, self.entropy_weight
-            )
+            return mask_loss(self.model, graphs, mask, original, self.size_weight, self.entropy_weight)
 
         return optimise_masks(graphs, seen.out, loss, 0.0, self.lr, self.steps)

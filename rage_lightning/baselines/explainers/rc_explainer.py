@@ -30,11 +30,7 @@ class RCExplainer(LearnedScorer):
 
     def losses(self, graphs: Graphs, seen: Seen) -> Tensor:
         mask = self.draw(self.edge_inputs(graphs, seen))
-        outputs = (
-            seen.out,
-            self.model(graphs, both_ways(mask)),
-            self.model(graphs, 1 - both_ways(mask)),
-        )
+        outputs = (seen.out, self.model(graphs, both_ways(mask)), self.model(graphs, 1 - both_ways(mask)))
         same, opposite = region_losses(*(margins(out, seen.out).flatten(1) for out in outputs))
         return (
             self.factual * same

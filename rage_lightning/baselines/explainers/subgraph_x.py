@@ -15,9 +15,7 @@ from rage_lightning.targets.base import Seen
 RADIUS, VOTERS = 3, 20
 
 
-def shapley(
-    value: Callable[[Tensor], Tensor], graph: Graphs, members: Tensor, ranks: Tensor
-) -> Tensor:
+def shapley(value: Callable[[Tensor], Tensor], graph: Graphs, members: Tensor, ranks: Tensor) -> Tensor:
     """The Shapley value of the `members` (N,) as one player, among the nodes near them.
 
     `ranks` (orderings, N + 1) gives each node's turn, and last the subgraph's. Far nodes are always present.
@@ -43,29 +41,22 @@ class SubgraphX(EdgeScorer):
     max_nodes: int = 15
 
     def _explain_one(self, graph: Graphs, original: Tensor) -> Tensor:
-        ranks = torch.rand(
-            self.orderings, len(graph.x) + 1, generator=torch.Generator().manual_seed(0)
-        ).to(graph.x)
+        ranks = torch.rand(self.orderings, len(graph.x) + 1, generator=torch.Generator().manual_seed(0)).to(
+            graph.x
+        )
 
         def value(masks: Tensor) -> Tensor:
             pieces = masks.split(max(1, EVALUATION_SIZE // len(graph.x)))
             out = torch.cat([self.model(with_only(graph, piece)) for piece in pieces])[:, 0]
             return (
-                out.softmax(-1)[:, original[0].argmax()]
-                if out.size(1) > 1
-                else -(out - original)[:, 0].abs()
+                out.softmax(-1)[:, original[0].argmax()] if out.size(1) > 1 else -(out - original)[:, 0].abs()
             )
 
         def score(states: Tensor) -> Tensor:
             return torch.stack([shapley(value, graph, members, ranks) for members in states])
 
         scores = tree_search(
-            graph,
-            score,
-            self.rollouts,
-            exploration=10,
-            children=14,
-            leaf_size=min(5, self.max_nodes),
+            graph, score, self.rollouts, exploration=10, children=14, leaf_size=min(5, self.max_nodes)
         )
         return (
             as_masks(best_states(scores, self.max_nodes, VOTERS), graph)[:, graph.pairs]
@@ -77,8 +68,5 @@ class SubgraphX(EdgeScorer):
     def mask(self, graphs: Graphs, seen: Seen) -> Tensor:
         singles = torch.arange(len(graphs), device=graphs.x.device)[:, None]
         return torch.cat(
-            [
-                self._explain_one(graphs.take(one), out)
-                for one, out in zip(singles, seen.out, strict=True)
-            ]
+            [self._explain_one(graphs.take(one), out) for one, out in zip(singles, seen.out, strict=True)]
         )

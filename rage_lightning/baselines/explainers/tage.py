@@ -22,9 +22,7 @@ def contrastive_loss(full: Tensor, masked: Tensor) -> Tensor:
 
 def _instance_vectors(graphs: Graphs, embedding: Tensor) -> Tensor:
     return (
-        scatter(embedding, graphs.batch, reduce="max")
-        if graphs.centre is None
-        else embedding[graphs.centres]
+        scatter(embedding, graphs.batch, reduce="max") if graphs.centre is None else embedding[graphs.centres]
     )
 
 
@@ -44,8 +42,7 @@ class TAGE(LearnedScorer):
 
     def _conditioned(self, graphs: Graphs, seen: Seen, condition: Tensor) -> Tensor:
         return self.draw(
-            self.edge_inputs(graphs, seen)
-            * self.gate(condition).relu()[graphs.edge_graph.repeat(2)]
+            self.edge_inputs(graphs, seen) * self.gate(condition).relu()[graphs.edge_graph.repeat(2)]
         )
 
     def losses(self, graphs: Graphs, seen: Seen) -> Tensor:
@@ -59,15 +56,11 @@ class TAGE(LearnedScorer):
         return contrastive_loss(condition * full, condition * masked) + penalty + fit
 
     def validation_losses(self, graphs: Graphs) -> dict[str, Tensor]:
-        return {
-            "rows": graphs.rows
-        }  # the loss depends on a random condition, so the last epoch is kept
+        return {"rows": graphs.rows}  # the loss depends on a random condition, so the last epoch is kept
 
     def mask(self, graphs: Graphs, seen: Seen) -> Tensor:
         weights = self.head.weight[: self.schema.labels.width]
         gradient = (weights - weights.mean(0) * (len(weights) > 1))[seen.out[:, 0].argmax(-1)]
         return both_ways(
-            self._conditioned(
-                graphs, seen, (gradient / gradient.abs().mean(1, keepdim=True)).relu()
-            )
+            self._conditioned(graphs, seen, (gradient / gradient.abs().mean(1, keepdim=True)).relu())
         )

@@ -44,14 +44,9 @@ def _files(path: Path) -> Iterator[tuple[str, bytes]]:
                 yield member.name, stream.read(MAX_IMAGE_BYTES)
 
 
-def _image_graph(
-    name: str, content: bytes, grids: dict[tuple[int, ...], Graphs]
-) -> tuple[Graphs, int]:
+def _image_graph(name: str, content: bytes, grids: dict[tuple[int, ...], Graphs]) -> tuple[Graphs, int]:
     try:
-        grey = (
-            torch.tensor(np.array(Image.open(io.BytesIO(content), formats=["PPM"]).convert("L")))
-            / 255
-        )
+        grey = torch.tensor(np.array(Image.open(io.BytesIO(content), formats=["PPM"]).convert("L"))) / 255
     except (OSError, ValueError) as error:
         raise InputError(f"{name} is not a readable PGM image: {error}") from error
     x, shape = grey.view(-1, 1), tuple(grey.shape)
@@ -71,16 +66,10 @@ def read_faces(path: Path) -> Corpus:
         raise InputError(f"{path} is not a whole tar archive. Download it again.") from error
     images = sorted((by_size["_2"] or by_size[""] or by_size["_4"]).items())
     if not images:
-        raise InputError(
-            f"{path} has no images named like NAME_open_2.pgm or NAME_sunglasses_2.pgm."
-        )
+        raise InputError(f"{path} has no images named like NAME_open_2.pgm or NAME_sunglasses_2.pgm.")
     grids: dict[tuple[int, ...], Graphs] = {}
     parts, widths = zip(*(_image_graph(*image, grids) for image in images), strict=True)
     names = [name for name, _ in images]
-    table = numbered_table(
-        image=names, width=widths, label=[n.rsplit("_")[-1].lower() for n in names]
-    )
+    table = numbered_table(image=names, width=widths, label=[n.rsplit("_")[-1].lower() for n in names])
     graphs = Graphs.concatenate(parts).with_(rows=torch.arange(len(names)))
-    return Corpus(
-        "sunglasses", graphs, table, "image", targets=["label"], positive_label="sunglasses"
-    )
+    return Corpus("sunglasses", graphs, table, "image", targets=["label"], positive_label="sunglasses")

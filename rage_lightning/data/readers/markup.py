@@ -55,16 +55,11 @@ def read_markup(files: list[Path]) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataF
         graphs.append(_row(graph.graph, graph=name))
         nodes += [_row(node_default | own, graph=name, node=n) for n, own in graph.nodes(data=True)]
         edges += [
-            _row(edge_default | own, graph=name, source=a, target=b)
-            for a, b, own in graph.edges(data=True)
+            _row(edge_default | own, graph=name, source=a, target=b) for a, b, own in graph.edges(data=True)
         ]
 
     def table(rows: list[dict[str, str]], *keys: str) -> pd.DataFrame:
         places = [", ".join(f"{key} {row[key]}" for key in keys) for row in rows]
         return pd.DataFrame(rows, places, None if rows else list(keys), dtype=str).fillna("")
 
-    return (
-        table(edges, "graph", "source", "target"),
-        table(nodes, "graph", "node"),
-        table(graphs, "graph"),
-    )
+    return (table(edges, "graph", "source", "target"), table(nodes, "graph", "node"), table(graphs, "graph"))

@@ -38,7 +38,7 @@ def _atom_counts(texts: list[str]) -> list[int]:
 def _holds_smiles(column: pd.Series) -> bool:
     """Answers such as N, C or NO are valid SMILES too, so some molecule must be larger."""
     counts = _atom_counts(column[column.str.strip() != ""].head(SAMPLE_ROWS).tolist())
-    return np.count_nonzero(counts) > len(counts) / 2 and max(counts) > 2
+    return sum(map(bool, counts)) > len(counts) / 2 and max(counts) > 2
 
 
 def smiles_column(path: Path, table: pd.DataFrame, reading: Reading) -> str:
@@ -51,8 +51,7 @@ def smiles_column(path: Path, table: pd.DataFrame, reading: Reading) -> str:
     if len(found) != 1:
         fault = f"several columns of SMILES ({listing(found)})" if found else "no column of SMILES"
         raise InputError(
-            f"{path} has {fault}. Name one with --data.smiles_column; "
-            f"the columns are {listing(table, 30)}."
+            f"{path} has {fault}. Name one with --data.smiles_column; the columns are {listing(table, 30)}."
         )
     return found[0]
 
@@ -72,10 +71,7 @@ def _missing_header(path: Path) -> list[str] | None:
 def _sdf_records(path: Path) -> Iterator[tuple[int, str, dict[str, str]]]:
     """Each record's first line number, mol block and fields, whether or not its molecule is sound."""
     lines: list[str] = []
-    with (
-        tables.reading_errors(path),
-        io.TextIOWrapper(tables.open_binary(path), "utf-8-sig") as file,
-    ):
+    with tables.reading_errors(path), io.TextIOWrapper(tables.open_binary(path), "utf-8-sig") as file:
         for number, line in enumerate(chain(file, ["$$$$"]), 1):
             if not line.startswith("$$$$"):
                 lines.append(line)

@@ -72,10 +72,8 @@ def find_sheets(path: Path) -> tuple[Sheet, Sheet | None, Sheet | None] | None:
         return edges, nodes, labels or graphs
     if path.is_dir():
         found = _sheet(path, "edges")
-        return found and (found, _sheet(path, "nodes"), labels)
-    if tables.suffix_of(path) in tables.SUFFIXES and end_columns(
-        next(tables.table_chunks(path, 1))
-    ):
+        return (found, _sheet(path, "nodes"), labels) if found else None
+    if tables.suffix_of(path) in tables.SUFFIXES and end_columns(next(tables.table_chunks(path, 1))):
         return Sheet(tables.read_table(path), path), None, None
     return None
 
@@ -94,9 +92,7 @@ def _features(sheet: Sheet, table: pd.DataFrame, owner: str, reading: Reading) -
             vocabulary[key] = sorted(levels)
         if key in vocabulary:
             columns.append(
-                np.eye(len(vocabulary[key]) + 1)[:, :-1][
-                    pd.Index(vocabulary[key]).get_indexer(text)
-                ]
+                np.eye(len(vocabulary[key]) + 1)[:, :-1][pd.Index(vocabulary[key]).get_indexer(text)]
             )
         else:
             sheet.refuse(numbers.isna(), f"{name} needs a number. Fill it in, or remove the column")
@@ -113,9 +109,7 @@ def _graph_names(sheet: Sheet, default: str) -> pd.Series:
     return pd.Series(default, sheet.table.index)
 
 
-def _pack(
-    edges: Sheet, nodes: Sheet | None, reading: Reading
-) -> tuple[Graphs, pd.Index, np.ndarray]:
+def _pack(edges: Sheet, nodes: Sheet | None, reading: Reading) -> tuple[Graphs, pd.Index, np.ndarray]:
     """The graphs, their names, and the nodes' names."""
     ends = [edges.key(name) for name in end_columns(edges.table) or ENDS[0]]
     owner = _graph_names(edges, edges.file.stem)
@@ -127,9 +121,7 @@ def _pack(
         names, node_owner = nodes.key(*NODE), _graph_names(nodes, edges.file.stem)
         known = pd.MultiIndex.from_arrays([node_owner, names])
         nodes.refuse(known.duplicated(), "this node is listed twice")
-        x = _features(
-            nodes, nodes.others(names.name, node_owner.name, *reading.reserved), "node", reading
-        )
+        x = _features(nodes, nodes.others(names.name, node_owner.name, *reading.reserved), "node", reading)
     graph_of, graph_names = pd.factorize(known.get_level_values(0))
     order = graph_of.argsort(kind="stable")
     index = known[order].get_indexer(mentioned).reshape(-1, 2)
@@ -141,12 +133,10 @@ def _pack(
         torch.from_numpy(index).T,
         torch.from_numpy(np.bincount(graph_of)),
         _features(edges, own, "edge", reading),
-        truth and torch.tensor(parse_cells(edges.table[truth])[0].isin(["1", "true"]).to_numpy()),
+        torch.tensor(parse_cells(edges.table[truth])[0].isin(["1", "true"]).to_numpy()) if truth else None,
     )
     if merged := len(index) - len(graphs.truth):
-        reading.remarks.append(
-            f"{merged} edges are self-loops, repeats or reverses, and are merged."
-        )
+        reading.remarks.append(f"{merged} edges are self-loops, repeats or reverses, and are merged.")
     return graphs, graph_names, known.get_level_values(1).to_numpy()[order]
 
 
@@ -166,9 +156,7 @@ def _aligned(labels: Sheet, keys: pd.Series, names: pd.Index) -> tuple[pd.DataFr
     return table, pd.Index([*keys, *absent]).get_indexer(names)
 
 
-def read_networks(
-    name: str, sheets: tuple[Sheet, Sheet | None, Sheet | None], reading: Reading
-) -> Corpus:
+def read_networks(name: str, sheets: tuple[Sheet, Sheet | None, Sheet | None], reading: Reading) -> Corpus:
     """One row per graph, or on a node task one row per node of the one graph."""
     edges, nodes, labels = sheets
     graphs, graph_names, node_names = _pack(edges, nodes, reading)

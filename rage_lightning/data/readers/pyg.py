@@ -1,7 +1,7 @@
 """Graphs held in memory as PyG objects."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import torch
@@ -14,7 +14,7 @@ from rage_lightning.data.graphs import Graphs
 from rage_lightning.data.splits import PARTS, UNUSED
 from rage_lightning.errors import InputError
 
-PyGGraphs = Data | Iterable[Data]
+PyGGraphs: TypeAlias = Data | Iterable[Data]
 
 
 def as_list(graphs: PyGGraphs | str | Iterable[str]) -> list[Any]:
@@ -38,11 +38,7 @@ def _stacked(graphs: list[Data], key: str, counts: list[int]) -> Tensor | None:
             found = "missing" if value is None else f"of shape {tuple(value.shape)}"
             raise InputError(f"Graph {i}: {key} is {found}, but should be {(counts[i], *shape)}.")
     matrix = (
-        torch.cat([value for _, value in values])
-        .detach()
-        .cpu()
-        .float()
-        .reshape(sum(counts), shape.numel())
+        torch.cat([value for _, value in values]).detach().cpu().float().reshape(sum(counts), shape.numel())
     )
     _refuse(~matrix.isfinite().all(1), counts, f"{key} holds NaN or infinity")
     return matrix
@@ -57,15 +53,11 @@ def _refuse(faulty: Tensor, counts: list[int], fault: str) -> None:
 def pack(graphs: list[Data]) -> tuple[Graphs, Tensor]:
     """See `Graphs.from_edges`. `edge_weight` becomes an edge feature; `edge_mask` is the truth."""
     if not all(isinstance(graph, Data) for graph in graphs):
-        raise InputError(
-            "Graphs must be torch_geometric.data.Data objects, in a list or a dataset."
-        )
+        raise InputError("Graphs must be torch_geometric.data.Data objects, in a list or a dataset.")
     edges = [edges_of(graph) for graph in graphs]
     nodes, edge_counts = [graph.num_nodes or 0 for graph in graphs], [e.size(1) for e in edges]
     if not graphs or 0 in nodes:
-        raise InputError(
-            f"Graph {nodes.index(0)} has no nodes." if graphs else "There are no graphs."
-        )
+        raise InputError(f"Graph {nodes.index(0)} has no nodes." if graphs else "There are no graphs.")
     node_counts, edge_index = torch.tensor(nodes), torch.cat(edges, 1).long().cpu()
     owner = torch.repeat_interleave(torch.tensor(edge_counts))
     outside = ((edge_index < 0) | (edge_index >= node_counts[owner])).any(0)
@@ -90,8 +82,7 @@ def label_corpus(graphs: Graphs, y: Tensor) -> Corpus:
     are_classes = not y.is_floating_point() or bool(((known == 0) | (known == 1)).all())
     names = ["y"] if y.size(1) == 1 else [f"y{k}" for k in range(y.size(1))]
     columns = {
-        name: ["" if v != v else str(v) for v in y[:, k].double().tolist()]
-        for k, name in enumerate(names)
+        name: ["" if v != v else str(v) for v in y[:, k].double().tolist()] for k, name in enumerate(names)
     }
     return Corpus(
         "graphs",
@@ -109,9 +100,7 @@ def read_pyg(source: PyGGraphs) -> Corpus:
     labels = [torch.as_tensor([] if g.y is None else g.y).detach().cpu().flatten() for g in graphs]
     for i, y in enumerate(labels):
         if len(y) != len(labels[0]):
-            raise InputError(
-                f"Graph {i} has {len(y)} labels in y, but graph 0 has {len(labels[0])}."
-            )
+            raise InputError(f"Graph {i} has {len(y)} labels in y, but graph 0 has {len(labels[0])}.")
     return label_corpus(packed, torch.stack(labels))
 
 
@@ -121,9 +110,7 @@ def read_pyg_nodes(source: PyGGraphs) -> Corpus:
     graph, nodes = graphs[0], len(packed.x)
     y = torch.empty(nodes, 0) if graph.y is None else graph.y.detach().cpu()
     if len(graphs) > 1 or len(y) != nodes:
-        raise InputError(
-            "NodeDataModule takes one graph, whose y, if it has one, has a row for each node."
-        )
+        raise InputError("NodeDataModule takes one graph, whose y, if it has one, has a row for each node.")
     corpus = label_corpus(packed, y.reshape(nodes, y.shape[1:].numel()))
     if "train_mask" in graph:
         parts = np.full(nodes, UNUSED, dtype=object)

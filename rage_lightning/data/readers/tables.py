@@ -70,9 +70,7 @@ def _excel_rows(path: Path) -> Iterator[Row]:
     )
     filled = {name: sheet for name, sheet in sheets.items() if len(sheet) > 1}
     if len(filled) > 1:
-        raise InputError(
-            f"{path} has the sheets {listing(filled)}. Save the one to use on its own."
-        )
+        raise InputError(f"{path} has the sheets {listing(filled)}. Save the one to use on its own.")
     for sheet in filled.values():
         yield from _filled(enumerate(sheet.fillna("").to_numpy().tolist(), 1))
 
@@ -82,9 +80,7 @@ def reading_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except UnicodeDecodeError as error:
-        raise InputError(
-            f"{path} is not UTF-8 text. Save it as 'CSV UTF-8' or as .xlsx."
-        ) from error
+        raise InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8' or as .xlsx.") from error
     except (OSError, EOFError, csv.Error, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"{path} cannot be read: {error}") from error
 
@@ -136,9 +132,7 @@ def table_chunks(
     if sample and names is None:
         position = _header_position(sample)
         header, sample = [cell.strip() for cell in sample[position][1]], sample[position + 1 :]
-        while not header[-1] and not any(
-            "".join(cells[len(header) - 1 :]).strip() for _, cells in sample
-        ):
+        while not header[-1] and not any("".join(cells[len(header) - 1 :]).strip() for _, cells in sample):
             header.pop()
         names = _distinct(header)
     if not sample or not names:
@@ -156,11 +150,7 @@ def _distinct(header: list[str]) -> list[str]:
     for position, name in enumerate(header, 1):
         seen[name] += 1
         names.append(
-            f"column {position}"
-            if not name
-            else name
-            if seen[name] == 1
-            else f"{name} ({seen[name]})"
+            f"column {position}" if not name else name if seen[name] == 1 else f"{name} ({seen[name]})"
         )
     return names
 
@@ -183,9 +173,7 @@ def match_column(table: pd.DataFrame, *spellings: str) -> str | None:
 def find_column(table: pd.DataFrame, name: str, option: str) -> str:
     column = match_column(table, name)
     if column is None:
-        raise InputError(
-            f"{option}: there is no column {name!r}. The columns are {listing(table, 30)}."
-        )
+        raise InputError(f"{option}: there is no column {name!r}. The columns are {listing(table, 30)}.")
     if f"{column} (2)" in table:
         raise InputError(f"{option}: two columns are called {column!r}. Rename one.")
     return column

@@ -24,9 +24,7 @@ def _features(file: Path, proteins: np.ndarray) -> torch.Tensor:
     except KeyError as error:
         raise InputError(f"{file} has no line for protein {error}.") from error
     except ValueError as error:
-        raise InputError(
-            f"{file}: each line needs a name and the same count of numbers."
-        ) from error
+        raise InputError(f"{file}: each line needs a name and the same count of numbers.") from error
     if not x.isfinite().all():
         raise InputError(f"{file} holds NaN or infinity.")
     return x
@@ -44,9 +42,7 @@ def _network(file: Path, feature_folder: Path) -> tuple[Graphs, np.ndarray]:
     x = torch.empty(len(proteins), 0)
     if feature_folder.is_dir():
         x = _features(feature_folder / file.name, proteins)
-    return Graphs.from_edges(x, torch.from_numpy(codes).view(-1, 2).T, torch.tensor([len(x)]))[
-        0
-    ], proteins
+    return Graphs.from_edges(x, torch.from_numpy(codes).view(-1, 2).T, torch.tensor([len(x)]))[0], proteins
 
 
 def read_tree_of_life(folder: Path) -> Corpus:
@@ -55,12 +51,8 @@ def read_tree_of_life(folder: Path) -> Corpus:
     files = {file.stem: file for file in (folder / NETWORKS).glob("*.txt")}
     rows = np.flatnonzero(species.isin(files))
     if not len(rows):
-        raise InputError(
-            f"{folder / NETWORKS} has no networks. Unpack the interactomes archive there."
-        )
-    parts, names = zip(
-        *(_network(files[species.iloc[row]], folder / FEATURES) for row in rows), strict=True
-    )
+        raise InputError(f"{folder / NETWORKS} has no networks. Unpack the interactomes archive there.")
+    parts, names = zip(*(_network(files[species.iloc[row]], folder / FEATURES) for row in rows), strict=True)
     if len({part.x.size(1) for part in parts}) > 1:
         raise InputError(f"The files in {folder / FEATURES} differ in their number of features.")
     graphs = Graphs.concatenate(parts)

@@ -38,9 +38,7 @@ class _Files:
         try:
             table = pd.read_csv(self.path(part), header=None, dtype=dtype, skipinitialspace=True)
         except (OSError, ValueError) as error:
-            raise InputError(
-                f"{self.path(part)} should hold comma-separated numbers: {error}"
-            ) from error
+            raise InputError(f"{self.path(part)} should hold comma-separated numbers: {error}") from error
         values = torch.tensor(table.to_numpy())
         if lines not in (None, len(values)):
             raise InputError(f"{self.path(part)} has {len(values)} lines, but should have {lines}.")
@@ -59,13 +57,9 @@ class _Files:
         for k, column in enumerate(
             self.read(f"{owner}_labels", lines).T if self.has(f"{owner}_labels") else ()
         ):
-            names = vocabulary.setdefault(
-                f"{owner} label {k}", [str(v) for v in column.unique().tolist()]
-            )
+            names = vocabulary.setdefault(f"{owner} label {k}", [str(v) for v in column.unique().tolist()])
             if len(names) > MAX_CATEGORIES:
-                raise InputError(
-                    f"{self.path(f'{owner}_labels')} has over {MAX_CATEGORIES} distinct labels."
-                )
+                raise InputError(f"{self.path(f'{owner}_labels')} has over {MAX_CATEGORIES} distinct labels.")
             codes = torch.from_numpy(pd.Index(map(int, names)).get_indexer(column.numpy()))
             columns.append(F.one_hot(codes + 1, len(names) + 1)[:, 1:].float())
         return torch.cat(columns, 1)
@@ -76,9 +70,7 @@ def read_tu(edge_file: Path, vocabulary: dict[str, list[str]]) -> Corpus:
     files, vocabulary = _Files(edge_file), dict(vocabulary)
     graph_of, edges = files.read("graph_indicator")[:, 0] - 1, files.read("A") - 1
     steps = graph_of.diff(prepend=torch.tensor([-1]))
-    files.refuse(
-        "graph_indicator", (steps < 0) | (steps > 1) | (graph_of < 0), "graphs must count up from 1"
-    )
+    files.refuse("graph_indicator", (steps < 0) | (steps > 1) | (graph_of < 0), "graphs must count up from 1")
     outside = ((edges < 0) | (edges >= len(graph_of))).any(1) | (edges.size(1) != 2)
     files.refuse("A", outside, f"an edge is two node numbers from 1 to {len(graph_of)}")
     files.refuse("A", graph_of[edges[:, 0]] != graph_of[edges[:, 1]], "the edge joins two graphs")
@@ -96,10 +88,7 @@ def read_tu(edge_file: Path, vocabulary: dict[str, list[str]]) -> Corpus:
             corpus.positive_label = "0"
             graphs.truth &= y[graphs.edge_graph] == 0
             if graphs.x.size(1) == len(MUTAGENICITY_ELEMENTS):
-                corpus.kind, corpus.elements = (
-                    "molecule",
-                    MUTAGENICITY_ELEMENTS[graphs.x.argmax(1).numpy()],
-                )
+                corpus.kind, corpus.elements = ("molecule", MUTAGENICITY_ELEMENTS[graphs.x.argmax(1).numpy()])
         return corpus
     table = numbered_table(graph=range(1, len(graphs) + 1))
     if files.has("graph_attributes"):

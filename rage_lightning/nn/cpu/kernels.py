@@ -20,9 +20,7 @@ BLOCK = 256
 
 
 @kernel
-def propagate(
-    h: Any, source: Any, target: Any, weight: Any, loop: Any, out: Any, lanes: Any
-) -> None:
+def propagate(h: Any, source: Any, target: Any, weight: Any, loop: Any, out: Any, lanes: Any) -> None:
     """out_i = loop_i h_i + sum over edges j -> i of weight_ji h_j."""
     for i in range(h.shape[-2]):
         write(out, i, read(h, i, lanes) * get(loop, i))
@@ -144,9 +142,7 @@ def norm_relu_gradients(
 
 
 @kernel
-def pool(
-    h: Any, gate: Any, batch: Any, peak: Any, ties: Any, at_peak: Any, summed: Any, lanes: Any
-) -> None:
+def pool(h: Any, gate: Any, batch: Any, peak: Any, ties: Any, at_peak: Any, summed: Any, lanes: Any) -> None:
     """Per graph: the largest gated value, how many nodes reach it, their sum, and the sum of all.
 
     `h` is non-negative, and the outputs start at zero. The maximum is `at_peak / ties`, which
@@ -165,15 +161,7 @@ def pool(
 
 @kernel
 def pool_gradients(
-    h: Any,
-    gate: Any,
-    batch: Any,
-    peak: Any,
-    d_at_peak: Any,
-    d_summed: Any,
-    d_h: Any,
-    d_gate: Any,
-    lanes: Any,
+    h: Any, gate: Any, batch: Any, peak: Any, d_at_peak: Any, d_summed: Any, d_h: Any, d_gate: Any, lanes: Any
 ) -> None:
     for i in range(len(batch)):
         graph, row = batch[i], read(h, i, lanes)
@@ -194,9 +182,7 @@ def project(h: Any, sending: Any, receiving: Any, sent: Any, received: Any, lane
 
 
 @kernel
-def add_projection_gradients(
-    h: Any, vector: Any, d_score: Any, d_vector: Any, d_h: Any, lanes: Any
-) -> None:
+def add_projection_gradients(h: Any, vector: Any, d_score: Any, d_vector: Any, d_h: Any, lanes: Any) -> None:
     a = read(vector, 0, lanes)
     d_a = a * 0
     for i in range(h.shape[-2]):

@@ -13,16 +13,7 @@ from torch import from_numpy, nn
 
 from rage_lightning.nn import layers
 from rage_lightning.nn.cpu import kernels
-from rage_lightning.nn.cpu.arrays import (
-    Array,
-    chain,
-    empty,
-    lanes_of,
-    matmul,
-    multiply,
-    values,
-    zeros,
-)
+from rage_lightning.nn.cpu.arrays import Array, chain, empty, lanes_of, matmul, multiply, values, zeros
 
 Pullback = Callable[[Array, Sequence[Array]], Array]
 
@@ -121,9 +112,7 @@ def _norm_relu(
 
     def pullback(d_out: Array, d_parameters: Sequence[Array]) -> Array:
         d_h = np.empty_like(h)
-        kernels.norm_relu_gradients(
-            h, out, mean, inverse, gain, from_batch, d_out, *d_parameters, d_h, lanes
-        )
+        kernels.norm_relu_gradients(h, out, mean, inverse, gain, from_batch, d_out, *d_parameters, d_h, lanes)
         return d_h
 
     return out, pullback

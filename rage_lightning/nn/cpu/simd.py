@@ -35,9 +35,7 @@ class _RowModel(models.PrimitiveModel):
 def _resized(builder: Any, vector: Any, size: int) -> Any:
     """Cut short, or padded with zeros."""
     picks = [min(lane, vector.type.count) for lane in range(size)]
-    return builder.shuffle_vector(
-        vector, vector.type(None), ir.VectorType(ir.IntType(32), size)(picks)
-    )
+    return builder.shuffle_vector(vector, vector.type(None), ir.VectorType(ir.IntType(32), size)(picks))
 
 
 def _address(context: Any, builder: Any, signature: Any, args: Any, row: Row) -> Any:
@@ -71,9 +69,7 @@ def store(typing: Any, array: Any, part: Any, index: Any, row: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         builder.store(
-            _resized(builder, args[3], row.width),
-            _address(context, builder, signature, args, row),
-            align=4,
+            _resized(builder, args[3], row.width), _address(context, builder, signature, args, row), align=4
         )
 
     return types.void(array, part, index, row), emit
@@ -102,9 +98,7 @@ def _broadcast(context: Any, builder: Any, value: Any, kind: Any, row: Row) -> A
     blank = context.get_value_type(row)(ir.Undefined)
     lane = context.cast(builder, value, kind, row.dtype)
     first = builder.insert_element(blank, lane, ir.IntType(32)(0))
-    return builder.shuffle_vector(
-        first, blank, ir.VectorType(ir.IntType(32), blank.type.count)(None)
-    )
+    return builder.shuffle_vector(first, blank, ir.VectorType(ir.IntType(32), blank.type.count)(None))
 
 
 def _define_lanewise(operators: list[Any], instruction: Callable[[Any, Any, Any], Any]) -> None:

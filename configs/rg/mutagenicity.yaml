@@ -1,0 +1,4 @@
+# Downloaded, unless --data.path is given. The target GNN is trained first.
+model: RGExplainer
+data:
+  name: Mutagenicity

@@ -1,0 +1,6 @@
+# Six-cycles on a binary tree. Generated; the target GNN is trained first.
+model: RGExplainer
+data:
+  class_path: NodeDataModule
+  init_args:
+    name: tree_cycles
