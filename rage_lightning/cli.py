@@ -85,7 +85,10 @@ class CommandLine(LightningCLI):
         self.config = parser.parse_args(self.args)
 
     def instantiate_classes(self) -> None:
-        built = self.parser.instantiate_classes(self.config)
+        try:
+            built = self.parser.instantiate(self.config)
+        except ValueError as error:  # jsonargparse wraps a constructor's message in a page of types
+            raise InputError(str(error.__cause__ or error)) from error
         self.trainer_options = built.trainer.as_dict()
         if self.command == "fit":
             self.model, self.datamodule = built.model, built.data
@@ -116,7 +119,7 @@ def _compare(args: list[str]) -> None:
     parser = _Parser(prog="rage-lightning compare", description="Run methods x data sets x seeds.")
     parser.add_argument("-c", "--config", action="config")
     parser.add_function_arguments(compare)
-    options = parser.instantiate_classes(parser.parse_args(_find_configs(args)))
+    options = parser.instantiate(parser.parse_args(_find_configs(args)))
     options.pop("config", None)
     compare(**options)
 
@@ -128,7 +131,7 @@ def run(command: str, args: list[str]) -> None:
     cli = CommandLine(command, args)
     config, job = cli.config, (cli.model, cli.datamodule, cli.trainer_options)
     if command == "fit":
-        resolved = cli.parser.dump(config, skip_none=False)
+        resolved = cli.parser.dump(config, skip_unset=False)
         fitting.fit(*job, config.seed_everything, resolved, config.ckpt_path)
         return
     run_folder, output = Path(config.ckpt_path).parent, config.get("output") and Path(config.output)

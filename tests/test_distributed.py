@@ -55,7 +55,7 @@ def importable(monkeypatch):
 
 
 def check_ranks_agree():
-    """Returns for each step how many ranks had data."""
+    """Returns for each step how many different gradients the ranks brought."""
     (first, weights), (second, other_weights) = (torch.load(f"rank{rank}.pt") for rank in (0, 1))
     assert same_weights(weights, other_weights) and same_weights(weights, load("run/best.ckpt").state_dict())
     counts = []
@@ -63,8 +63,7 @@ def check_ranks_agree():
         own = [gradient for took_part, gradient, _ in step if took_part]
         for _, _, applied in step if own else ():
             torch.testing.assert_close(applied, torch.stack(own).mean(0))
-        assert len(own) < 2 or not torch.equal(*own)
-        counts.append(len(own))
+        counts.append(len(torch.stack(own).unique(dim=0)) if own else 0)
     return counts
 
 

@@ -44,7 +44,7 @@ def _corpus(name: str, count: int, seed: int, sample: Callable[[int, Random], Sa
     random, labels = np.random.default_rng(seed), np.arange(count) % 2
     features, edges, truth, start = [], [], [], 0
     for label in labels:
-        x, own, true_edges = sample(label, random)
+        x, own, true_edges = sample(int(label), random)
         features.append(x)
         edges.append(np.array(own) + start)
         truth.append(np.arange(len(own)) >= len(own) - true_edges)
