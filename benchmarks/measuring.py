@@ -1,9 +1,45 @@
 """Timing and peak memory, shared by the benchmarks."""
 
+import os
 import statistics
+import subprocess
+import tempfile
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import NamedTuple
+
+from lightning import Trainer
+
+from rage_lightning.commands.trainers import make_trainer, quieten_libraries
+
+
+def quiet_trainer(epochs: int) -> Trainer:
+    quieten_libraries()
+    return make_trainer({"max_epochs": epochs, "devices": 1, "num_sanity_val_steps": 0})
+
+
+def timed(step: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    step()
+    return time.perf_counter() - start
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
+def run_command(*words: object) -> Cost:
+    """The wall time and peak memory of a whole process."""
+    with tempfile.TemporaryFile("w+") as log:
+        start = time.perf_counter()
+        process = subprocess.Popen(list(map(str, words)), stdout=log, stderr=log)
+        _, status, usage = os.wait4(process.pid, 0)
+        if status:
+            log.seek(0)
+            raise RuntimeError(f"{words} failed:\n{log.read()[-2000:]}")
+    return Cost(round(time.perf_counter() - start, 1), round(usage.ru_maxrss / 1024))
 
 
 def side_by_side(steps: Sequence[Callable[[], object]], seconds: float = 4) -> list[float]:
@@ -12,9 +48,7 @@ def side_by_side(steps: Sequence[Callable[[], object]], seconds: float = 4) -> l
     deadline = time.perf_counter() + seconds
     while len(times[0]) < 4 or time.perf_counter() < deadline:
         for step, own in zip(steps, times, strict=True):
-            start = time.perf_counter()
-            step()
-            own.append(time.perf_counter() - start)
+            own.append(timed(step))
     return [statistics.median(own[1:]) for own in times]  # the first call warms up
 
 

@@ -81,16 +81,18 @@ def load_nodes(folder: Path, name: str) -> tuple[Data, Tensor]:
     return graph, arrays["explain_index"].long()
 
 
-def load_graphs(folder: Path, name: str) -> list[Data]:
-    """The graphs to explain, with their ground truth as `edge_mask`."""
+def load_graphs(folder: Path, name: str) -> tuple[list[Data], list[Data]]:
+    """All graphs, and those to explain, with their ground truth as `edge_mask`."""
     if name == "mutagenicity":
-        corpus = read(folder / "tu" / "Mutagenicity")
-        chosen = _arrays(folder / "pgexplainer" / "mutagenicity_split.npz")["explain_index"].long()
-        singles = map(corpus.graphs.take, chosen.split(1))
-        return [Data(one.x, one.edge_index, edge_mask=one.truth.repeat(2)) for one in singles]
-    arrays = _arrays(folder / "pgexplainer" / f"{name}.npz")
-    batch, edge_index = arrays["graph_index"].long(), arrays["edge_index"].long()
-    order = batch[edge_index[0]].argsort(stable=True)
-    x, edges = unbatch(arrays["x"].float(), batch), unbatch_edge_index(edge_index[:, order], batch)
-    truth = arrays["edge_gt"].bool()[order].split([own.size(1) for own in edges])
-    return [Data(x[i], edges[i], edge_mask=truth[i]) for i in arrays["explain_index"].tolist()]
+        packed = read(folder / "tu" / "Mutagenicity").graphs
+        arrays = _arrays(folder / "pgexplainer" / "mutagenicity_split.npz")
+        singles = map(packed.take, packed.explained.split(1))
+        graphs = [Data(one.x, one.edge_index, edge_mask=one.truth.repeat(2)) for one in singles]
+    else:
+        arrays = _arrays(folder / "pgexplainer" / f"{name}.npz")
+        batch, edge_index = arrays["graph_index"].long(), arrays["edge_index"].long()
+        order = batch[edge_index[0]].argsort(stable=True)
+        x, edges = unbatch(arrays["x"].float(), batch), unbatch_edge_index(edge_index[:, order], batch)
+        truth = arrays["edge_gt"].bool()[order].split([own.size(1) for own in edges])
+        graphs = [Data(x[i], edges[i], edge_mask=truth[i]) for i in range(len(x))]
+    return graphs, [graphs[i] for i in arrays["explain_index"].tolist()]

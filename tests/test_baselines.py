@@ -11,7 +11,6 @@ from torch import nn
 from torch_geometric.data import Data
 from torch_geometric.explain import Explainer
 from torch_geometric.explain import GNNExplainer as PyGExplainer
-from torch_geometric.explain.algorithm.utils import set_masks
 
 from benchmarks.published import GraphGCN
 from rage_lightning import GraphDataModule, baselines, load

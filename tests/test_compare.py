@@ -11,7 +11,7 @@ import yaml
 from rage_lightning import GraphDataModule
 from rage_lightning.baselines import GCN
 from rage_lightning.comparing import runner
-from rage_lightning.evaluation.experiments import Trial
+from rage_lightning.comparing.experiments import Trial
 from rage_lightning.rage.module import RAGE
 from tests.helpers import ROOT, WIDTH, motif_graphs, quiet_trainer, refusal, run, write
 

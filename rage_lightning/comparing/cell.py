@@ -13,9 +13,9 @@ from lightning import Callback, Trainer, seed_everything
 from rage_lightning.baselines import GCN
 from rage_lightning.commands.trainers import make_trainer, quieten_libraries
 from rage_lightning.comparing.catalogue import find_class
+from rage_lightning.comparing.experiments import Trial
 from rage_lightning.data.base import DataModule
 from rage_lightning.errors import InputError, TooLargeError
-from rage_lightning.evaluation.experiments import Trial
 from rage_lightning.evaluation.scores import Scores
 from rage_lightning.training.checkpoints import write_atomically
 from rage_lightning.training.driver import BEST, PhaseDriver

@@ -26,6 +26,7 @@ class Reading:
     on_nodes: bool = False
     smiles_column: str | None = None
     truth_smarts: str | None = None
+    surroundings: bool = False  # whether pixels get features besides their grey value
     remarks: list[str] = field(default_factory=list)
 
 
@@ -62,7 +63,7 @@ class Corpus:
         """What a picture needs if the graph at this position is more than a network."""
         if self.kind == "image":
             width = int(self.table["width"].iloc[position])
-            return {"pixels": self.graphs.take(torch.tensor([position])).x.view(-1, width)}
+            return {"pixels": self.graphs.take(torch.tensor([position])).x[:, 0].view(-1, width)}
         return {"molecule": self.molecule(position)} if self.kind == "molecule" else {}
 
     def names_of(self, graphs: Graphs) -> np.ndarray:

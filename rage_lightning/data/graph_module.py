@@ -42,6 +42,7 @@ class GraphDataModule(DataModule):
         batch_size: Graphs per outer step, over all devices. `auto` is 8 to 128, by the data's size.
         structure: Node features to add: `counts` (degree, triangles, clustering, truss), one-hot
             `degree`, or `none`. Where all nodes are alike, `auto` adds counts and `paper` degrees.
+            To pixels, `auto` adds their place and contrast.
         standardise: Scale features that are not indicators to mean 0 and variance 1.
         edge_features: Use the edges' own features, such as bond types.
         noise_edges: Random edges to add to each graph, as in the paper's noisy sets.
@@ -87,7 +88,10 @@ class GraphDataModule(DataModule):
             corpus = sources.generate(name, options["count"], seed, options["clique_size"])
         else:
             reading = self._reading(
-                vocabulary, smiles_column=options["smiles_column"], truth_smarts=options["truth_smarts"]
+                vocabulary,
+                smiles_column=options["smiles_column"],
+                truth_smarts=options["truth_smarts"],
+                surroundings=options["structure"] == "auto",
             )
             found = sources.pieces(sources.locate(name, path), reading)
             if not options["noise_edges"]:

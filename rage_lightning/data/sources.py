@@ -52,7 +52,7 @@ def _read_whole(path: Path, reading: Reading) -> Corpus | None:
         return read_tu(edge_file, reading.vocabulary)
     if (path / tree_of_life.SPECIES_FILE).exists():
         return tree_of_life.read_tree_of_life(path)
-    return read_faces(path) if _holds_images(path) else None
+    return read_faces(path, reading.surroundings) if _holds_images(path) else None
 
 
 def pieces(path: Path, reading: Reading) -> Iterator[Piece]:
