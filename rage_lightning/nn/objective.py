@@ -35,6 +35,11 @@ class Objective(NamedTuple):
     def loss(self, out: Tensor) -> Tensor:
         return self.by_graph(out).sum()
 
+    def blind_loss(self) -> Tensor:
+        """The cross-entropy of always guessing the classes' shares."""
+        counts = (self.goal * self.weight).sum(0)
+        return -torch.xlogy(counts, F.normalize(counts, p=1, dim=1)).sum()
+
     def by_graph(self, out: Tensor) -> Tensor:
         """(graphs,) each graph's part of the loss."""
         out = out.view_as(self.goal)

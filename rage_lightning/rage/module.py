@@ -16,7 +16,7 @@ from rage_lightning.nn.networks import GraphPredictor, Readout, node_influence
 from rage_lightning.nn.objective import Objective
 from rage_lightning.nn.unroll import InnerOptimizer, InnerState, unroll
 from rage_lightning.rage.bilevel import support_loss
-from rage_lightning.rage.influence import EdgeExplainer, with_decoys
+from rage_lightning.rage.influence import EdgeDropout, EdgeExplainer, with_decoys
 from rage_lightning.settings import check_ranges
 from rage_lightning.training.explaining import Explaining
 from rage_lightning.training.method import Inference
@@ -55,6 +55,7 @@ class RAGE(Explaining):
         noise: The scale of the logistic noise on the edge logits in the main phase.
         refit_noise: The same in the refit.
         decoys: The share of the train half that gets random masks in place of its influences.
+        edge_dropout: The largest share of edges that is dropped at random once the classes are separated.
         share_penalty: The weight, relative to the prediction loss, of the KL term that keeps an edge
             near `edge_share` unless it matters.
         l1: The weight of the mean influence in the outer loss.
@@ -87,6 +88,7 @@ class RAGE(Explaining):
     noise: float = 1.0
     refit_noise: float = 0.3
     decoys: float = 0.5
+    edge_dropout: float = 0.5
     share_penalty: float = 0.03
     l1: float = 0.0
     bilevel: bool = True
@@ -113,7 +115,7 @@ class RAGE(Explaining):
             edge_share=(0.01, 0.99),
             hidden_channels=(1, 1024),
             num_layers=(1, 32),
-            **dict.fromkeys(["dropout", "decoys", "averaging"], (0, 1)),
+            **dict.fromkeys(["dropout", "decoys", "edge_dropout", "averaging"], (0, 1)),
             **dict.fromkeys(["inner_steps", "reinit_every", "patience"], positive),
             **dict.fromkeys(
                 ["noise", "refit_noise", "share_penalty", "l1", "truncation", "warmup_epochs"], not_negative
@@ -136,6 +138,7 @@ class RAGE(Explaining):
             ),
         )
         self.averaged = copy.deepcopy(self.learner)
+        self.dropper = EdgeDropout(self.edge_dropout if self.schema.labels.classes else 0)
         self.inner_moments = nn.Buffer(torch.zeros(2, len(self.learner.predictor.stack.flatten())))
 
     @property
@@ -172,7 +175,7 @@ class RAGE(Explaining):
             values = self._main_losses(graphs) if self.phase.name == MAIN else self._refit_losses(graphs)
         trained = explainer if is_bilevel else self.learner if self.phase.name == MAIN else predictor
         carried = [*predictor.parameters(), self.inner_moments] if is_bilevel else []
-        carried += [buffer for buffer in self.learner.buffers() if buffer.is_floating_point()]
+        carried += [self.dropper.losses, *(b for b in self.learner.buffers() if b.is_floating_point())]
         parameters = [parameter for parameter in trained.parameters() if parameter.requires_grad]
         values["gradient_norm"] = self.update(values.get("loss"), parameters, carried, self.max_gradient_norm)
         self._average(restarts=is_bilevel and self.reinit_every is not None)
@@ -182,8 +185,11 @@ class RAGE(Explaining):
         """F of equation 1. Its L2 term is the optimiser's weight decay."""
         share = self._current_share()
         logits = self.learner.explainer(graphs, share)
-        z = with_decoys(concrete(logits, self.noise), graphs, self.decoys / 2)  # all in the train half
+        z = self.dropper(concrete(logits, self.noise))
+        z = with_decoys(z, graphs, self.decoys / 2)  # all in the train half
         prediction = self._support_loss(graphs, z) if self.bilevel else self._loss(graphs, z)
+        if self.dropper.largest_rate:
+            self.dropper.track(prediction, Objective.of(graphs.y, self.schema.labels.width))
         per_edge = self.l1 * logits.sigmoid()
         if share is not None:
             weight = self.share_penalty * prediction.detach()

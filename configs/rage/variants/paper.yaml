@@ -10,6 +10,7 @@ model:
   noise: 0.0
   refit_noise: 0.0
   decoys: 0.0
+  edge_dropout: 0.0
   edge_share: null
   l1: 0.001
   bilevel: true
