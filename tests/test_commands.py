@@ -93,7 +93,7 @@ def test_the_rg_paper_overlay_runs_every_phase(name, capsys):
 def test_the_run_folder_holds_config_curves_and_pictures(capsys):
     fit_assay()
     assert "120 of 120 rows" in capsys.readouterr().out
-    assert yaml.safe_load(Path("run/config.yaml").read_text())["model"]["init_args"]["edge_share"] == 0.25
+    assert yaml.safe_load(Path("run/config.yaml").read_text())["model"]["init_args"]["edge_share"] == 0.35
     tags = EventAccumulator("run/tensorboard").Reload().Tags()
     assert {"train/loss", "train/gradient_norm", "train/graphs_per_second", "val/auc"} <= set(tags["scalars"])
     assert tags["images"] and tags["histograms"]

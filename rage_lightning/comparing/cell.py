@@ -22,7 +22,14 @@ from rage_lightning.training.driver import BEST, PhaseDriver
 from rage_lightning.training.schedule import MAIN
 
 Measurement = Literal[
-    "prediction", "explanation", "faithfulness", "stability", "reproducibility", "pictures", "losses"
+    "prediction",
+    "explanation",
+    "checks",
+    "faithfulness",
+    "stability",
+    "reproducibility",
+    "pictures",
+    "losses",
 ]
 RESULT = "result.json"
 PICTURES = 2

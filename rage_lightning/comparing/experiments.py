@@ -15,7 +15,14 @@ from rage_lightning.data.batches import chunks
 from rage_lightning.data.generators import add_random_edges
 from rage_lightning.data.graph_module import GraphDataModule
 from rage_lightning.data.graphs import Graphs
-from rage_lightning.evaluation.faithfulness import changed, share_of_edges, shuffled_edges, top_edges
+from rage_lightning.evaluation.faithfulness import (
+    ablations,
+    changed,
+    faithfulness_scores,
+    share_of_edges,
+    shuffled_edges,
+    top_edges,
+)
 from rage_lightning.evaluation.scores import Scores, explanation_auc, prediction_scores
 from rage_lightning.evaluation.stability import on_clean_edges, similarities
 from rage_lightning.training.method import Method
@@ -86,6 +93,17 @@ class Trial:
             "explained": len(counts),
             "explained_per_second": len(counts) / self.explaining_seconds,
         }
+
+    def checks(self) -> Scores:
+        """Those of `test`: the top fifth of the edges against a random fifth."""
+        batches = [
+            ablations(partial(self.model.predict_keeping, b.graphs, b.influence), b.influence, b.graphs)
+            | {"out": b.out, "y": b.graphs.y, "influence": b.influence}
+            for b in self.tested
+        ]
+        results = {name: torch.cat([batch[name] for batch in batches]).cpu() for name in batches[0]}
+        sparsity = 1 - float(results["influence"].mean())
+        return faithfulness_scores(results, self.model.schema.labels) | {"sparsity": sparsity}
 
     def faithfulness(self) -> Scores:
         """With the k top edges of each graph kept, or removed. For values both are mean changes."""

@@ -13,7 +13,7 @@ from rage_lightning.nn.objective import Objective
 EDGE_MLP_WIDTH = 64
 NEWTON_STEPS = 8
 SHIFT_MOMENTUM, LOSS_MOMENTUM = 0.3, 0.1
-SOLVED = 0.2  # of the loss of a blind guess
+SOLVED = 0.2
 DECOY_LOGIT, DECOY_SPREAD, DECOY_NOISE = 2.0, 3.0, 2.0  # most decoys keep most of their edges
 
 
@@ -69,26 +69,23 @@ def with_decoys(z: Tensor, graphs: Graphs, share: float) -> Tensor:
     return torch.where(is_decoy[graphs.edge_graph], concrete(density[graphs.edge_graph], DECOY_NOISE), z)
 
 
-class EdgeDropout(nn.Module):
-    """Drops influential edges at random, but only once the classes are nearly separated.
+class Separation(nn.Module):
+    """How nearly the classes are separated: 0 until the loss is a fifth of a blind guess's, then up to 1.
 
     A solved task gives no gradient, and the explanation would stay at the first clue that was found,
-    such as one corner of a motif. Losing clues at random makes the others count too.
+    padded with arbitrary edges. RAGE then makes the task harder again, with fewer and less reliable edges.
     """
 
     losses: Tensor  # running means: of the model, and of guessing by the classes' shares
 
-    def __init__(self, largest_rate: float) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.largest_rate = largest_rate
         self.register_buffer("losses", torch.ones(2))
 
-    def forward(self, z: Tensor) -> Tensor:
-        if not self.largest_rate:
-            return z
-        rate = self.largest_rate * (1 - self.losses[0] / (SOLVED * self.losses[1]))
-        return z * (torch.rand_like(z) >= rate)
+    def forward(self) -> float:
+        return max(0.0, float(1 - self.losses[0] / (SOLVED * self.losses[1])))
 
     @torch.no_grad()
     def track(self, loss: Tensor, objective: Objective) -> None:
-        self.losses.lerp_(torch.stack([loss, objective.blind_loss()]), LOSS_MOMENTUM)
+        if not objective.is_regression:
+            self.losses.lerp_(torch.stack([loss, objective.blind_loss()]), LOSS_MOMENTUM)

@@ -16,7 +16,7 @@ from rage_lightning.nn.networks import GraphPredictor, Readout, node_influence
 from rage_lightning.nn.objective import Objective
 from rage_lightning.nn.unroll import InnerOptimizer, InnerState, unroll
 from rage_lightning.rage.bilevel import support_loss
-from rage_lightning.rage.influence import EdgeDropout, EdgeExplainer, with_decoys
+from rage_lightning.rage.influence import EdgeExplainer, Separation, with_decoys
 from rage_lightning.settings import check_ranges
 from rage_lightning.training.explaining import Explaining
 from rage_lightning.training.method import Inference
@@ -56,6 +56,7 @@ class RAGE(Explaining):
         refit_noise: The same in the refit.
         decoys: The share of the train half that gets random masks in place of its influences.
         edge_dropout: The largest share of edges that is dropped at random once the classes are separated.
+        tightening: The largest part by which `edge_share` then shrinks.
         share_penalty: The weight, relative to the prediction loss, of the KL term that keeps an edge
             near `edge_share` unless it matters.
         l1: The weight of the mean influence in the outer loss.
@@ -75,9 +76,9 @@ class RAGE(Explaining):
         refit_epochs: Of training the predictor on the whole training set, with the explainer frozen.
     """
 
-    default_epochs = 60
+    default_epochs = 40
 
-    edge_share: float | None = 0.25
+    edge_share: float | None = 0.35
     backbone: Backbone = "gcn"
     explainer_backbone: Backbone = "sum"
     hidden_channels: int = 64
@@ -86,10 +87,11 @@ class RAGE(Explaining):
     gate: bool = True
     dropout: float = 0.1
     noise: float = 1.0
-    refit_noise: float = 0.3
+    refit_noise: float = 0.1
     decoys: float = 0.5
     edge_dropout: float = 0.5
-    share_penalty: float = 0.03
+    tightening: float = 0.6
+    share_penalty: float = 0.1
     l1: float = 0.0
     bilevel: bool = True
     inner_steps: int = 1
@@ -104,7 +106,7 @@ class RAGE(Explaining):
     averaging: float = 0.98
     warmup_epochs: int = 5
     patience: int | None = 20
-    refit_epochs: int = 20
+    refit_epochs: int = 30
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -113,6 +115,7 @@ class RAGE(Explaining):
             "model",
             self.settings,
             edge_share=(0.01, 0.99),
+            tightening=(0, 0.9),
             hidden_channels=(1, 1024),
             num_layers=(1, 32),
             **dict.fromkeys(["dropout", "decoys", "edge_dropout", "averaging"], (0, 1)),
@@ -138,7 +141,7 @@ class RAGE(Explaining):
             ),
         )
         self.averaged = copy.deepcopy(self.learner)
-        self.dropper = EdgeDropout(self.edge_dropout if self.schema.labels.classes else 0)
+        self.separation = Separation()
         self.inner_moments = nn.Buffer(torch.zeros(2, len(self.learner.predictor.stack.flatten())))
 
     @property
@@ -175,7 +178,7 @@ class RAGE(Explaining):
             values = self._main_losses(graphs) if self.phase.name == MAIN else self._refit_losses(graphs)
         trained = explainer if is_bilevel else self.learner if self.phase.name == MAIN else predictor
         carried = [*predictor.parameters(), self.inner_moments] if is_bilevel else []
-        carried += [self.dropper.losses, *(b for b in self.learner.buffers() if b.is_floating_point())]
+        carried += [self.separation.losses, *(b for b in self.learner.buffers() if b.is_floating_point())]
         parameters = [parameter for parameter in trained.parameters() if parameter.requires_grad]
         values["gradient_norm"] = self.update(values.get("loss"), parameters, carried, self.max_gradient_norm)
         self._average(restarts=is_bilevel and self.reinit_every is not None)
@@ -183,24 +186,27 @@ class RAGE(Explaining):
 
     def _main_losses(self, graphs: Graphs) -> dict[str, Tensor]:
         """F of equation 1. Its L2 term is the optimiser's weight decay."""
-        share = self._current_share()
+        separated = self.separation()
+        share = self._current_share(separated)
         logits = self.learner.explainer(graphs, share)
-        z = self.dropper(concrete(logits, self.noise))
+        z = concrete(logits, self.noise)
+        if rate := self.edge_dropout * separated:
+            z = z * (torch.rand_like(z) >= rate)
         z = with_decoys(z, graphs, self.decoys / 2)  # all in the train half
         prediction = self._support_loss(graphs, z) if self.bilevel else self._loss(graphs, z)
-        if self.dropper.largest_rate:
-            self.dropper.track(prediction, Objective.of(graphs.y, self.schema.labels.width))
+        self.separation.track(prediction, Objective.of(graphs.y, self.schema.labels.width))
         per_edge = self.l1 * logits.sigmoid()
         if share is not None:
             weight = self.share_penalty * prediction.detach()
             per_edge = per_edge + weight * divergence_from_share(logits, share)
         return {"loss": prediction + per_edge.sum() / max(len(logits), 1), "prediction_loss": prediction}
 
-    def _current_share(self) -> float | None:
-        if self.edge_share is None or self.schedule.epoch >= self.warmup_epochs:
-            return self.edge_share
-        opening = max(OPENING_SHARE, self.edge_share)
-        return opening + (self.edge_share - opening) * self.schedule.epoch / self.warmup_epochs
+    def _current_share(self, separated: float) -> float | None:
+        if self.edge_share is None:
+            return None
+        still_open = max(0, self.warmup_epochs - self.schedule.epoch) / max(self.warmup_epochs, 1)
+        share = self.edge_share + max(0, OPENING_SHARE - self.edge_share) * still_open
+        return share * (1 - self.tightening * separated)
 
     def _support_loss(self, graphs: Graphs, z: Tensor) -> Tensor:
         predictor = self.learner.predictor
