@@ -100,6 +100,7 @@ def test_bad_rows_are_listed_with_their_lines():
         ({"active": ["cat", "dog"] * 60}, "active", "--data.positive_label"),
         ({"active": [1, 2, 3] * 40}, "active", "--data.task"),
         ({"active": ["1,234", "5,678"] * 60}, "active", "decimal comma"),
+        ({"active": [f"{i % 30} nM" for i in range(120)]}, "active", "plain numbers"),
         ({"smiles": "not one"}, "active", "120 of 120 rows cannot be read"),
         ({}, ["active", "size"], "mix classes and quantities"),
     ],

@@ -116,7 +116,9 @@ class DataModule(LightningDataModule, ABC):
             featuriser, graphs = Featuriser.fit(
                 corpus.graphs,
                 torch.arange(1) if self.on_nodes else split["train"],
-                "none" if structure == "auto" and not auto_structure else structure,
+                "none"
+                if structure == "auto" and not (auto_structure and corpus.kind == "network")
+                else structure,
                 self.settings["standardise"],
                 self.settings["edge_features"],
             )

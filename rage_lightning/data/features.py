@@ -47,8 +47,8 @@ class Featuriser:
     ) -> tuple["Featuriser", Graphs]:
         """The featuriser for the graphs at positions `train`, and all the graphs featurised."""
         if structure in ("auto", "paper"):
-            added: Structure = "counts" if structure == "auto" else "degree"
-            structure = added if (graphs.x == graphs.x[0]).all() else "none"
+            are_alike = bool((graphs.x == graphs.x[0]).all())
+            structure = "counts" if structure == "auto" else "degree" if are_alike else "none"
         featuriser = cls(graphs.x.size(1), graphs.pair_attr.size(1) * use_edges, structure)
         if structure == "degree":
             featuriser.max_degree = min(int(degrees(graphs).max()), MAX_ONE_HOT_DEGREE)

@@ -41,8 +41,8 @@ class GraphDataModule(DataModule):
         split_seed: Seeds the split, generated graphs and added edges.
         batch_size: Graphs per outer step, over all devices. `auto` is 8 to 128, by the data's size.
         structure: Node features to add: `counts` (degree, triangles, clustering, truss), one-hot
-            `degree`, or `none`. Where all nodes are alike, `auto` adds counts and `paper` degrees.
-            To pixels, `auto` adds their place and contrast.
+            `degree`, or `none`. `auto` adds counts to networks, and to pixels their place and contrast.
+            `paper` adds degrees where all nodes are alike.
         standardise: Scale features that are not indicators to mean 0 and variance 1.
         edge_features: Use the edges' own features, such as bond types.
         noise_edges: Random edges to add to each graph, as in the paper's noisy sets.

@@ -55,6 +55,12 @@ def _infer_task(name: str, text: pd.Series, numbers: pd.Series) -> Task:
     given = text != ""
     numeric = numbers.notna() | text.str.contains(CENSORED)
     if numeric.sum() <= given.sum() / 2:
+        dressed = text[~numeric & text.str.match(r"\W*\d")]  # such as (0.5) or 12 nM
+        if len(dressed) > given.sum() / 4 and dressed.nunique() > AMBIGUOUS_LEVELS:
+            raise InputError(
+                f"Column {name!r} holds {dressed.iloc[0]!r} on line {dressed.index[0]}, and more like it. "
+                "Write plain numbers, or use --data.task classification if these are classes."
+            )
         return "classification"
     levels = numbers.dropna().unique()
     if (levels % 1 != 0).any() or len(levels) > AMBIGUOUS_LEVELS:

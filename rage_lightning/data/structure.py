@@ -1,4 +1,4 @@
-"""Node features that describe a graph's shape, for graphs that come with no features."""
+"""Node features that describe a graph's shape."""
 
 import numba
 import numpy as np
@@ -8,6 +8,7 @@ from torch import Tensor
 from rage_lightning.data.graphs import Graphs
 
 TRUSS_LEVELS = 4
+MAX_PEELINGS = 20  # a long mesh loses one layer each time, which would take quadratic time
 
 
 def degrees(graphs: Graphs) -> Tensor:
@@ -35,10 +36,12 @@ def structural_features(graphs: Graphs) -> Tensor:
     clustering = 2 * triangles / np.maximum(degree * (degree - 1), 1)
     columns = [np.log1p(degree), np.log1p(triangles), clustering]
     for needed in range(1, TRUSS_LEVELS + 1):
-        while not (holds := support >= needed).all():
+        for _ in range(MAX_PEELINGS):
+            if (holds := support >= needed).all():
+                break
             source, target = source[holds], target[holds]
             support = _triangles_per_edge(source, target, nodes)
-        columns.append(per_node(support) > 0)
+        columns.append(per_node(support >= needed) > 0)
     return torch.from_numpy(np.stack(columns, 1)).to(graphs.x)
 
 
