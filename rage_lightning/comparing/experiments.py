@@ -49,9 +49,9 @@ class Trial:
     seconds: float
     capped: bool = False
 
-    def _explain(self, instances: Any, index: Tensor) -> Iterator[Explained]:
+    def _explain(self, instances: Any, index: Tensor, part_of_cap: float = 1) -> Iterator[Explained]:
         """Batches grow while they are quick, so that a slow method overshoots the cap only a little."""
-        deadline, size = time.perf_counter() + self.seconds, 1
+        deadline, size = time.perf_counter() + self.seconds * part_of_cap, 1
         while len(index):
             started = time.perf_counter()
             if started > deadline:
@@ -129,7 +129,7 @@ class Trial:
         graphs, scores = self.data.corpus.graphs.take(self.index), dict[str, float | None]()
         for count in ADDED_EDGES:
             noisy = self.model.schema.featuriser(add_random_edges(graphs, count, seed=0))
-            batches = list(self._explain(noisy, noisy.explained))
+            batches = list(self._explain(noisy, noisy.explained, 1 / len(ADDED_EDGES)))
             done = torch.arange(sum(len(batch.graphs) for batch in batches))
             influence = torch.cat([batch.influence for batch in batches]).cpu()
             again = on_clean_edges(influence, noisy.take(done), graphs.take(done))

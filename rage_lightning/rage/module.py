@@ -90,7 +90,7 @@ class RAGE(Explaining):
     refit_noise: float = 0.1
     decoys: float = 0.5
     edge_dropout: float = 0.5
-    tightening: float = 0.6
+    tightening: float = 0.45
     share_penalty: float = 0.1
     l1: float = 0.0
     bilevel: bool = True
