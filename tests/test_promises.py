@@ -36,6 +36,10 @@ def fresh():
     return motif_graphs(60, seed=1)
 
 
+def featurised(model, graph):
+    return model.schema.featuriser(pack([graph])[0]).x
+
+
 def logits(model, graphs, weights=None):
     batch = Batch.from_data_list(graphs)
     with torch.no_grad():
@@ -91,8 +95,9 @@ def test_direction_order_numbering_and_batch_change_nothing(model, fresh):
 def test_a_node_without_an_influential_edge_cannot_reach_the_prediction(model, fresh):
     graph = fresh[1]
     z = (graph.edge_index != 0).all(0).float()
-    changed = graph.x.index_fill(0, torch.tensor(0), 50.0)
-    outputs = [model.predictor(x, graph.edge_index, edge_weight=z) for x in (graph.x, changed)]
+    x = featurised(model, graph)
+    changed = x.index_fill(0, torch.tensor(0), 50.0)
+    outputs = [model.predictor(own, graph.edge_index, edge_weight=z) for own in (x, changed)]
     torch.testing.assert_close(*outputs)
 
 
@@ -121,17 +126,21 @@ def test_pyg_explainer_and_metrics_work(model, fresh):
     explanation = explainer(graph.x, graph.edge_index)
     torch.testing.assert_close(explanation.edge_mask, model.explain(graph)[0].edge_mask)
     assert groundtruth_metrics(explanation.edge_mask, graph.edge_mask.float(), "auroc") > 0.8
-    assert fidelity(explainer, explanation) == (1, 0)
+    masks = 1 - explanation.edge_mask, explanation.edge_mask
+    changes = [float(logits(model, [graph], mask).argmax() != explanation.target) for mask in masks]
+    assert list(fidelity(explainer, explanation)) == changes
 
 
 def test_a_pyg_mask_acts_as_edge_weights(model, fresh):
     graph, mask = fresh[1], torch.rand(fresh[1].num_edges // 2).repeat(2)
-    for network in (model, model.predictor):
+    for network, x in ((model, graph.x), (model.predictor, featurised(model, graph))):
         explainer = Explainer(network, GNNExplainer(2), "model", MODEL_CONFIG, edge_mask_type="object")
-        masked = explainer.get_masked_prediction(graph.x, graph.edge_index, edge_mask=mask)
-        torch.testing.assert_close(masked, network(graph.x, graph.edge_index, edge_weight=mask))
-        assert not torch.allclose(masked, network(graph.x, graph.edge_index))
-        assert explainer(graph.x, graph.edge_index).edge_mask.std() > 0
+        masked = explainer.get_masked_prediction(x, graph.edge_index, edge_mask=mask)
+        torch.testing.assert_close(masked, network(x, graph.edge_index, edge_weight=mask))
+        assert not torch.allclose(masked, network(x, graph.edge_index))
+        assert explainer(x, graph.edge_index).edge_mask.std() > 0
+    with pytest.raises(RuntimeError, match="shapes"):
+        model.predictor(graph.x, graph.edge_index)
 
 
 @pytest.mark.parametrize("classes", [1, 3])

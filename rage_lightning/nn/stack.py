@@ -34,7 +34,8 @@ class Stack(nn.ModuleList):
         self.has_passes = isinstance(self[0], Linear) and all(type(s) in passes.PASSES for s in self)
 
     def is_compiled_for(self, h: Tensor) -> bool:
-        return self.use_kernels and self.has_passes and h.is_cpu
+        """The kernels check no sizes, so an input of the wrong width is left to torch to refuse."""
+        return self.use_kernels and self.has_passes and h.is_cpu and h.size(1) == self.shapes[0][1]
 
     def flatten(self) -> Tensor:
         return nn.utils.parameters_to_vector(self.parameters()).detach()
