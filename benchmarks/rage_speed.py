@@ -4,6 +4,9 @@ python -m benchmarks.rage_speed MUTAGENICITY_FOLDER [--threads N] [--device cuda
 """
 
 import argparse
+import os
+import sys
+import tempfile
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -14,7 +17,7 @@ import torch
 from torch_geometric.data import Batch, Data
 
 from benchmarks import reference_rage as reference
-from benchmarks.measuring import peak_megabytes, side_by_side
+from benchmarks.measuring import peak_megabytes, run_command, side_by_side, timed
 from rage_lightning.data.graphs import Graphs
 from rage_lightning.data.readers.faces import grid_pairs
 from rage_lightning.data.sources import read
@@ -83,6 +86,23 @@ def memory(make: Callable[..., Callable[[], object]], steps: int) -> float:
     return peak_megabytes(make(grids(16), "gcn", steps))
 
 
+def epoch_seconds(folder: Path, *options: str) -> float:
+    """Of the `paper` recipe at 64 + 64 graphs through the command line, validation and saving included."""
+    paper = "--config=configs/rage/variants/paper.yaml", "--data.batch_size=128", "--model.refit_epochs=0"
+    seconds = []
+    for epochs in (1, 11):
+        with tempfile.TemporaryDirectory() as run:
+            words = (
+                f"--data.path={folder}",
+                f"--trainer.max_epochs={epochs}",
+                f"--trainer.default_root_dir={run}",
+            )
+            seconds.append(
+                run_command(sys.executable, "-m", "rage_lightning", "fit", *paper, *words, *options).seconds
+            )
+    return (seconds[1] - seconds[0]) / 10
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("mutagenicity", type=Path)
@@ -90,6 +110,7 @@ def main() -> None:
     parser.add_argument("--device", default="cpu")
     options = parser.parse_args()
     torch.set_num_threads(options.threads)
+    os.environ["OMP_NUM_THREADS"] = str(options.threads)
     torch.manual_seed(0)
     molecules = labelled(read(options.mutagenicity).graphs)
     order = torch.randperm(len(molecules))
@@ -105,6 +126,15 @@ def main() -> None:
                 f"| {name} | {backbone} | {theirs * 1e3:.0f} | {ours * 1e3:.0f} | {theirs / ours:.1f} |",
                 flush=True,
             )
+
+    epoch = partial(epoch_seconds, options.mutagenicity, f"--trainer.accelerator={options.device}")
+    training_steps = [
+        reference_step(molecules.take(part), "gcn", device=options.device) for part in order[:3469].split(128)
+    ]
+    theirs = timed(lambda: [step() for step in training_steps])
+    print(f"\nAn epoch: reference {theirs:.2f} s (its steps alone), ours {epoch():.2f} s", flush=True)
+    wide = "--data.batch_size=512"
+    print(f"At 512 graphs: one process {epoch(wide):.2f} s, two {epoch(wide, '--trainer.devices=2'):.2f} s")
 
     print("\n| T | Reference, MB | Ours, MB |\n|---|---|---|")
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:

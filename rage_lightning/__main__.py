@@ -4,16 +4,9 @@ import os
 import sys
 from collections.abc import Sequence
 
+from rage_lightning.commands import COMMANDS
 from rage_lightning.errors import InputError
 
-COMMANDS = {
-    "fit": "Train a model, or resume the same run",
-    "validate": "Score a checkpoint on its validation split",
-    "test": "Score a checkpoint on its test split, or on another file",
-    "predict": "Write predictions and edge influences for a file",
-    "report": "Write one HTML page of scores and pictures",
-    "compare": "Run methods x data sets x seeds, and tabulate them",
-}
 _LISTED = "\n".join(f"  {name:<10}{summary}" for name, summary in COMMANDS.items())
 HELP = f"""\
 usage: rage-lightning COMMAND [options]

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 from jsonargparse import Namespace
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 
-from rage_lightning.commands import fitting, predicting, reporting, scoring
+from rage_lightning.commands import COMMANDS, fitting, predicting, reporting, scoring
 from rage_lightning.commands.trainers import quieten_libraries
 from rage_lightning.data.base import DataModule
 from rage_lightning.errors import InputError
@@ -38,6 +38,18 @@ class _Parser(LightningArgumentParser):
         raise InputError(f"{message}\nSee `{self.prog} --help`.")
 
 
+def _parser_options(command: str) -> dict[str, Any]:
+    about = f"{COMMANDS[command]}."
+    if command == "fit":
+        about += " More options: --model.help RAGE (or RGExplainer), and --data.help GraphDataModule."
+    return {
+        "prog": f"rage-lightning {command}",
+        "usage": "%(prog)s [options]",
+        "description": about,
+        "allow_abbrev": False,
+    }
+
+
 class CommandLine(LightningCLI):
     """Parses one command's options. Afterwards `model`, `datamodule` and `trainer_options` are set."""
 
@@ -63,7 +75,7 @@ class CommandLine(LightningCLI):
             trainer_defaults=TRAINER_DEFAULTS,
             seed_everything_default=0,
             parser_class=_Parser,
-            parser_kwargs={"prog": f"rage-lightning {command}", "allow_abbrev": False},
+            parser_kwargs=_parser_options(command),
             run=False,
             auto_configure_optimizers=False,
             load_from_checkpoint_support=False,
@@ -116,7 +128,7 @@ def _find_configs(args: list[str]) -> list[str]:
 def _compare(args: list[str]) -> None:
     from rage_lightning.comparing.runner import compare
 
-    parser = _Parser(prog="rage-lightning compare", description="Run methods x data sets x seeds.")
+    parser = _Parser(**_parser_options("compare"))
     parser.add_argument("-c", "--config", action="config")
     parser.add_function_arguments(compare)
     options = parser.instantiate(parser.parse_args(_find_configs(args)))
