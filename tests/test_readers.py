@@ -213,6 +213,14 @@ def test_tables_graphml_and_gml_agree_and_labels_are_no_features():
         assert data.corpus.node_names[33] == "<b>33" and len(data.corpus.graphs.truth) == 78
 
 
+def test_a_folder_of_graph_files_is_labelled_by_file_name():
+    write("nets/labels.csv", "file,kind\nlone,no\nring,yes\n")
+    nx.write_graphml(nx.cycle_graph(4), "nets/ring.graphml")
+    nx.write_gml(nx.empty_graph(1), "nets/lone.gml")
+    corpus = read(Path("nets"))
+    assert list(corpus.table["kind"]) == ["no", "yes"] and corpus.graphs.edge_counts.tolist() == [0, 4]
+
+
 def test_a_damaged_file_gets_a_message():
     Path("latin.csv").write_bytes("smiles,é\nCC,1\n".encode("latin-1"))
     Path("cut.csv.gz").write_bytes(gzip.compress(assay().to_csv().encode())[:200])

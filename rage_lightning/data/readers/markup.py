@@ -1,6 +1,8 @@
 """GraphML and GML files as edge, node and graph tables."""
 
+from collections import defaultdict
 from collections.abc import Iterator
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import ParseError
@@ -12,6 +14,7 @@ from rage_lightning.data.readers import tables
 from rage_lightning.errors import InputError
 
 SUFFIXES = (".graphml", ".gml")
+COLUMNS = {"edge": ("graph", "source", "target"), "node": ("graph", "node"), "graph": ("graph",)}
 
 
 def find_files(path: Path) -> list[Path]:
@@ -19,47 +22,52 @@ def find_files(path: Path) -> list[Path]:
     return [f for f in files if tables.suffix_of(f) in SUFFIXES and not f.name.startswith(".")]
 
 
+def _parse(file: Path) -> Iterator[nx.Graph]:
+    if tables.suffix_of(file) == ".graphml":
+        with tables.open_binary(file) as stream:
+            yield from nx.GraphMLReader()(path=stream)
+        return
+    graph = nx.read_gml(file, label=None)
+    names = nx.get_node_attributes(graph, "label")
+    if len(set(names.values())) == len(graph):  # GML's own way to name nodes
+        for _, attributes in graph.nodes(data=True):
+            del attributes["label"]
+        graph = nx.relabel_nodes(graph, names)
+    yield graph
+
+
 def _graphs(file: Path) -> Iterator[tuple[str, nx.Graph]]:
-    """A graph is named after its file, and numbered if the file holds several."""
-    stem = Path(file.name.removesuffix(".gz")).stem
+    """One at a time. A graph is named after its file, and numbered if the file holds several."""
+    stem, found = Path(file.name.removesuffix(".gz")).stem, _parse(file)
     try:
-        if tables.suffix_of(file) == ".gml":
-            graph = nx.read_gml(file, label=None)
-            names = nx.get_node_attributes(graph, "label")
-            if len(set(names.values())) == len(graph):  # GML's own way to name nodes
-                for _, attributes in graph.nodes(data=True):
-                    del attributes["label"]
-                graph = nx.relabel_nodes(graph, names)
-            found = [graph]
-        else:
-            with tables.open_binary(file) as stream:
-                found = list(nx.GraphMLReader()(path=stream))
+        first = list(islice(found, 2))
+        for number, graph in enumerate(chain(first or [nx.Graph()], found)):
+            if not len(graph):
+                raise ValueError("it has a graph without nodes, or no graph")
+            yield (stem if len(first) == 1 else f"{stem}/{number}"), graph
     except (nx.NetworkXError, ParseError, OSError, ValueError, KeyError) as error:
         raise InputError(f"{file} cannot be read as a graph: {error}") from error
-    if not found or not all(map(len, found)):
-        raise InputError(f"{file} has a graph without nodes, or no graph.")
-    for number, graph in enumerate(found):
-        yield (stem if len(found) == 1 else f"{stem}/{number}"), graph
 
 
-def _row(attributes: dict[str, Any], **keys: object) -> dict[str, str]:
+def _table(keys: list[tuple[Any, ...]], attributes: list[dict[str, Any]], *names: str) -> pd.DataFrame:
     """Nested attributes, such as drawing instructions, are left out."""
-    plain = {name: v for name, v in attributes.items() if not isinstance(v, dict | list)}
-    return {name: str(value) for name, value in (keys | plain | keys).items()}
+    table = pd.DataFrame(keys, columns=list(names), dtype=str)
+    for name, column in pd.DataFrame(attributes, dtype=object).items() if any(attributes) else ():
+        plain = column.dropna().loc[lambda own: ~own.map(type).isin([dict, list])]
+        if name not in names and len(plain):
+            table[name] = plain.astype(str)
+    place = ", ".join(f"{name} {{}}" for name in names).format
+    return table.fillna("").set_axis([place(*key) for key in keys])
 
 
 def read_markup(files: list[Path]) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
-    edges, nodes, graphs = [], [], []
+    keys, attributes = defaultdict[str, list[Any]](list), defaultdict[str, list[Any]](list)
     for name, graph in (named for file in files for named in _graphs(file)):
-        node_default, edge_default = (graph.graph.get(f"{o}_default", {}) for o in ("node", "edge"))
-        graphs.append(_row(graph.graph, graph=name))
-        nodes += [_row(node_default | own, graph=name, node=n) for n, own in graph.nodes(data=True)]
-        edges += [
-            _row(edge_default | own, graph=name, source=a, target=b) for a, b, own in graph.edges(data=True)
-        ]
-
-    def table(rows: list[dict[str, str]], *keys: str) -> pd.DataFrame:
-        places = [", ".join(f"{key} {row[key]}" for key in keys) for row in rows]
-        return pd.DataFrame(rows, places, None if rows else list(keys), dtype=str).fillna("")
-
-    return (table(edges, "graph", "source", "target"), table(nodes, "graph", "node"), table(graphs, "graph"))
+        members = {"edge": graph.edges(data=True), "node": graph.nodes(data=True), "graph": [(graph.graph,)]}
+        for part, rows in members.items():
+            default = graph.graph.get(f"{part}_default", {})
+            for *key, own in rows:
+                keys[part].append((name, *key))
+                attributes[part].append(default | own)
+    edges, nodes, graphs = (_table(keys[part], attributes[part], *names) for part, names in COLUMNS.items())
+    return edges, nodes, graphs

@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
@@ -24,7 +24,7 @@ SAMPLE_ROWS = 50
 FIELD = re.compile(r"^>[^<\n]*<([^>\n]+)>.*\n((?:.*\S.*\n?)*)", re.MULTILINE)
 
 
-def _atom_counts(texts: list[str]) -> list[int]:
+def _atom_counts(texts: Iterable[str]) -> list[int]:
     """0 for a text that is no molecule."""
     counts = []
     for text in texts:

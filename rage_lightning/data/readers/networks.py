@@ -35,9 +35,10 @@ class Sheet:
                 f"{self.file} needs a column called {' or '.join(spellings)}. "
                 f"It has {listing(self.table, 30)}."
             )
-        names = self.table[name].str.strip()
-        self.refuse(names == "", f"{name} is empty")
-        return names
+        codes, spellings = pd.factorize(self.table[name])  # names repeat, so each is stripped once
+        names = spellings.str.strip()
+        self.refuse((names == "")[codes], f"{name} is empty")
+        return pd.Series(names[codes], self.table.index, name=name)
 
     def refuse(self, faulty: pd.Series | np.ndarray, fault: str) -> None:
         if faulty.any():

@@ -22,7 +22,7 @@ from rage_lightning.errors import InputError, listing
 SUFFIXES = (".csv", ".tsv", ".txt", ".smi", ".xlsx")
 SAMPLE_LINES = 200
 MAX_COLUMNS = 10_000
-Row = tuple[int, list[str]]
+Row = tuple[int, tuple[str, ...]]  # the garbage collector would keep scanning lists
 
 
 def suffix_of(path: Path) -> str:
@@ -39,7 +39,7 @@ def _filled(rows: Iterable[Row]) -> Iterator[Row]:
 
 def _split(lines: Iterable[str], separator: str) -> Iterator[Row]:
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    return _filled((reader.line_num, cells) for cells in reader)
+    return _filled((reader.line_num, tuple(cells)) for cells in reader)
 
 
 def _separator(sample: list[str]) -> str:
@@ -72,7 +72,7 @@ def _excel_rows(path: Path) -> Iterator[Row]:
     if len(filled) > 1:
         raise InputError(f"{path} has the sheets {listing(filled)}. Save the one to use on its own.")
     for sheet in filled.values():
-        yield from _filled(enumerate(sheet.fillna("").to_numpy().tolist(), 1))
+        yield from _filled(enumerate(sheet.fillna("").itertuples(index=False, name=None), 1))
 
 
 @contextmanager
@@ -111,16 +111,17 @@ def _header_position(sample: list[Row]) -> int:
 
 def _frame(path: Path, names: list[str], rows: list[Row]) -> pd.DataFrame:
     width = len(names)
-    for line, cells in rows:
-        if len(cells) != width:
-            if "".join(cells[width:]).strip():
-                raise InputError(
-                    f"{path}, line {line}: {len(cells)} cells under {width} column names. "
-                    "Put quotes around cells that hold the separator."
-                )
-            cells[:] = (cells + [""] * width)[:width]
-    lines = [line for line, _ in rows]
-    return pd.DataFrame([cells for _, cells in rows], index=lines, columns=names, dtype=str)
+
+    def fitted(line: int, cells: tuple[str, ...]) -> tuple[str, ...]:
+        if "".join(cells[width:]).strip():
+            raise InputError(
+                f"{path}, line {line}: {len(cells)} cells under {width} column names. "
+                "Put quotes around cells that hold the separator."
+            )
+        return (cells + ("",) * width)[:width]
+
+    body = [cells if len(cells) == width else fitted(line, cells) for line, cells in rows]
+    return pd.DataFrame(body, index=[line for line, _ in rows], columns=names, dtype=str)
 
 
 def table_chunks(

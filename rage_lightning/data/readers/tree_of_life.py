@@ -33,9 +33,9 @@ def _features(file: Path, proteins: np.ndarray) -> torch.Tensor:
 def _network(file: Path, feature_folder: Path) -> tuple[Graphs, np.ndarray]:
     ends = []
     for line, cells in read_rows(file):
-        if len(cells := [cell for cell in cells if cell]) != 2:
+        if len(pair := [cell for cell in cells if cell]) != 2:
             raise InputError(f"{file}, line {line}: expected two protein names.")
-        ends += cells
+        ends += pair
     if not ends:
         raise InputError(f"{file} has no interactions. Remove it to skip this species.")
     codes, proteins = pd.factorize(np.array(ends, dtype=object))
