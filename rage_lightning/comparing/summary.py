@@ -90,13 +90,13 @@ X_LABELS = {
 def _plot(points: pd.DataFrame, metric: str, methods: list[str]) -> Figure:
     panels = list(points.groupby("dataset", sort=False))
     figure = Figure((1.8 + 3.4 * len(panels), 3.2), layout="constrained")
-    handles = {}
+    handles, capped = {}, set(points["method"][points["status"] == "capped"])
     for axes, (dataset, own) in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True):
         for method, line in own.groupby("method", sort=False):
             by_x, number = line.groupby("x")["value"], methods.index(str(method))
             mean, spread, colour = (by_x.mean(), by_x.std().fillna(0), colormaps["tab10"](number % 10))
             style = {"marker": "os"[number // 10 % 2] if len(mean) < 20 else "", "markersize": 4}
-            label = f"{method}{' †' * bool((line['status'] == 'capped').any())}"
+            label = f"{method}{' †' * (method in capped)}"
             (handles[label],) = axes.plot(mean.index, mean, color=colour, **style)
             axes.fill_between(mean.index, mean - spread, mean + spread, color=colour, alpha=0.12, linewidth=0)
         along = {"method": "share of instances trained on", "dataset": "edges added"}.get(
