@@ -22,7 +22,7 @@ datasets:
   - {name: Mutagenicity, data: {name: Mutagenicity}}
   - {name: PROTEINS, data: {name: PROTEINS_full}}
   - {name: IMDB-B, data: {name: IMDB-BINARY}}
-  - {name: Sunglasses, data: {name: sunglasses}, methods: {RAGE: {hidden_channels: 16, explainer_backbone: gcn, lr: 0.01, inner_lr: 0.01, refit_epochs: 10, epochs: 20}}}
+  - {name: Sunglasses, data: {name: sunglasses}, methods: {RAGE: {edge_share: 0.05, hidden_channels: 16, explainer_backbone: gcn, lr: 0.01, inner_lr: 0.01, refit_epochs: 10, epochs: 20}}}
   - {name: Planted Clique, data: {name: planted_clique}}
   - {name: Tree of Life, data: {name: tree_of_life}}
 published:

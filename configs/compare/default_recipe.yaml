@@ -9,4 +9,4 @@ datasets:
   - {name: BA-2motifs, data: {name: ba_2motifs}}
   - {name: Planted Clique, data: {name: planted_clique}}
   - {name: Planted Clique 8, data: {name: planted_clique, clique_size: 8}}
-  - {name: Sunglasses, data: {name: sunglasses}, methods: {RAGE: {hidden_channels: 16, explainer_backbone: gcn, lr: 0.01, inner_lr: 0.01, refit_epochs: 10, epochs: 20}}}
+  - {name: Sunglasses, data: {name: sunglasses}, methods: {RAGE: {edge_share: 0.05, hidden_channels: 16, explainer_backbone: gcn, lr: 0.01, inner_lr: 0.01, refit_epochs: 10, epochs: 20}}}

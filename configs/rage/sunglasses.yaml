@@ -3,6 +3,7 @@
 data:
   name: sunglasses
 model:
+  edge_share: 0.05  # glasses are small; at the default the influence spills over the background
   hidden_channels: 16
   explainer_backbone: gcn
   lr: 0.01

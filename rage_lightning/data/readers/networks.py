@@ -35,8 +35,8 @@ class Sheet:
                 f"{self.file} needs a column called {' or '.join(spellings)}. "
                 f"It has {listing(self.table, 30)}."
             )
-        codes, spellings = pd.factorize(self.table[name])  # names repeat, so each is stripped once
-        names = spellings.str.strip()
+        codes, distinct = pd.factorize(self.table[name])  # names repeat, so each is stripped once
+        names = distinct.str.strip()
         self.refuse((names == "")[codes], f"{name} is empty")
         return pd.Series(names[codes], self.table.index, name=name)
 
