@@ -148,10 +148,10 @@ class Cell:
         return str(self.folder(output) / BEST)
 
 
-def _stamp(path: str | None) -> list[tuple[str, int]]:
-    """The names and sizes of the data's files, which stay the same when they are moved."""
+def _stamp(path: str | None) -> list[tuple[str, int, int]]:
+    """The data files' names, sizes and times, which survive a move but not an edit."""
     files = [] if path is None else sorted([Path(path), *Path(path).rglob("*")])
-    return [(file.name, file.stat().st_size) for file in files if file.is_file()]
+    return [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.is_file()]
 
 
 def _draw(trial: Trial, folder: Path) -> None:
