@@ -2,6 +2,7 @@ import pytest
 import torch
 
 from rage_lightning.nn.stack import Stack
+from tests.helpers import ROOT
 
 
 @pytest.fixture(autouse=True)
@@ -10,6 +11,7 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))  # for classes of the tests that a subprocess imports
     torch.set_num_threads(1)
     torch.manual_seed(0)
 

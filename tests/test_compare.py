@@ -24,11 +24,6 @@ class Faulty(GCN):
         raise MemoryError if self.lr else RuntimeError("a <bug>")
 
 
-@pytest.fixture(autouse=True)
-def importable(monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", str(ROOT))
-
-
 def test_the_smoke_config_runs_every_method():
     run("compare", "--config", "configs/compare/smoke.yaml", "--output", "out")
     results = pd.read_csv("out/results.csv")

@@ -11,7 +11,6 @@ from lightning import Callback
 from rage_lightning import RAGE, GraphDataModule, RGExplainer, load
 from rage_lightning.training import method
 from tests.helpers import (
-    ROOT,
     SMALL,
     SMALL_RG,
     WIDTH,
@@ -47,11 +46,6 @@ class Witness(Callback):
 
 def in_two(*words):
     subprocess.run(command(*words, *TWO), check=True, timeout=240)
-
-
-@pytest.fixture(autouse=True)
-def importable(monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", str(ROOT))
 
 
 def check_ranks_agree():

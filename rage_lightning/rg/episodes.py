@@ -83,6 +83,11 @@ class Decisions:
     entropy: Tensor
 
 
+def gumbel(draws: Tensor) -> Tensor:
+    """Gumbel noise from uniform draws. The argmax of logits plus it is a sample of their softmax."""
+    return -draws.log().neg().log()
+
+
 def sampling(episodes: Episodes, keys: Tensor, temperature: Tensor | float = 1.0) -> Chooser:
     """The Gumbel-max draw. Its noise depends on an episode's key (B,), and not on the batch."""
     local = torch.nn.functional.pad(episodes.arena.local_node, (0, 1), value=-1)
@@ -90,7 +95,7 @@ def sampling(episodes: Episodes, keys: Tensor, temperature: Tensor | float = 1.0
 
     def choose(logits: Tensor, node: Tensor, episode: Tensor, size: Tensor) -> Tensor:
         noise = uniform(mix(keys[episode]) + size, local[node])
-        return logits - scale[episode] * noise.log().neg().log()
+        return logits + scale[episode] * gumbel(noise)
 
     return choose
 

@@ -13,7 +13,7 @@ from torch_geometric.utils import scatter
 from rage_lightning.data.graphs import Graphs
 from rage_lightning.data.hashing import uniform
 from rage_lightning.rg import pretraining, ranking
-from rage_lightning.rg.episodes import Decisions, Episodes, Scorer, grow, sampling
+from rage_lightning.rg.episodes import Decisions, Episodes, Scorer, grow, gumbel, sampling
 from rage_lightning.rg.evaluator import Evaluator, random_fragments
 from rage_lightning.rg.gradient import advantages, rollout_values
 from rage_lightning.rg.locator import Locator, locator_loss, top_nodes
@@ -225,7 +225,7 @@ class RGExplainer(PostHoc):
         if self.locator is None:
             return graphs.centres
         omega = self.locator(graphs, self._standardised(seen))
-        return top_nodes(graphs, omega - torch.rand_like(omega).log().neg().log(), 1)
+        return top_nodes(graphs, omega + gumbel(torch.rand_like(omega)), 1)
 
     def _imitate(self, graphs: Graphs, seen: Seen, loss: Loss) -> dict[str, Tensor]:
         example = pretraining.examples(graphs, self._training_seeds(graphs, seen), self.max_nodes, loss)
@@ -259,7 +259,7 @@ class RGExplainer(PostHoc):
         assert self.locator is not None
         omega = self.locator(graphs, self._standardised(seen))
         with torch.no_grad():
-            keys = omega / 2 - torch.rand_like(omega).log().neg().log()
+            keys = omega / 2 + gumbel(torch.rand_like(omega))
             seeds = top_nodes(graphs, keys, self.locator_nodes or len(keys))
             if self.phase.name == LOCATOR:
                 episodes = pretraining.neighbourhoods(graphs, seeds)
@@ -285,7 +285,7 @@ class RGExplainer(PostHoc):
             seeds, omega = graphs.centres.repeat_interleave(count), None
         else:
             omega = self.locator(graphs, self._standardised(seen))
-            noise = -uniform(sample[:, None], graphs.local_node).log().neg().log()
+            noise = gumbel(uniform(sample[:, None], graphs.local_node))
             seeds = torch.stack(
                 [top_nodes(graphs, keys, 1) for keys in omega + temperature[:, None] * noise], 1
             ).flatten()
