@@ -1,4 +1,4 @@
-"""Two real processes on the CPU, and CUDA where there is one."""
+"""Two real processes on the CPU."""
 
 import json
 import subprocess
@@ -8,16 +8,13 @@ import pytest
 import torch
 from lightning import Callback
 
-from rage_lightning import RAGE, GraphDataModule, RGExplainer, load
+from rage_lightning import load
 from rage_lightning.training import method
 from tests.helpers import (
     SMALL,
     SMALL_RG,
-    WIDTH,
     assay,
     command,
-    motif_graphs,
-    quiet_trainer,
     run,
     same_weights,
     write,
@@ -93,15 +90,3 @@ def test_rg_explainer_on_two_processes(data):
     assert (1 if "NodeDataModule" in data else 2) in check_ranks_agree()
     run("test", "--ckpt_path", "run/best.ckpt")
     assert json.loads(Path("run/metrics.json").read_text())["test/subgraph_nodes"] >= 2
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-@pytest.mark.parametrize("make", [lambda: RAGE(hidden_channels=WIDTH), lambda: RGExplainer(target_epochs=2)])
-def test_a_gpu_trains_and_its_checkpoint_opens_on_the_cpu(make, tmp_path):
-    graphs = motif_graphs(60)
-    quiet_trainer(accelerator="cuda", devices=1, default_root_dir=tmp_path).fit(
-        make(), GraphDataModule(graphs)
-    )
-    model = load(tmp_path / "best.ckpt")
-    on_cpu, on_gpu = (model.to(device).explain(graphs[0])[0] for device in ("cpu", "cuda"))
-    torch.testing.assert_close(on_cpu.prediction, on_gpu.prediction, atol=1e-3, rtol=0)

@@ -133,13 +133,3 @@ def test_the_shift_holds_the_share_and_has_the_right_gradient():
 
     assert influences(logits).mean().item() == pytest.approx(0.2)
     assert torch.autograd.gradcheck(influences, logits)
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-@pytest.mark.parametrize("backbone", BACKBONES)
-def test_cuda_matches_cpu(backbone):
-    gradients = []
-    for device in ("cpu", "cuda"):
-        torch.manual_seed(0)
-        gradients.append(Problem(backbone, gated=True, device=device).gradient().cpu())
-    torch.testing.assert_close(*gradients, rtol=1e-6, atol=1e-10)

@@ -6,6 +6,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
+import torch
 from lightning import Callback, Trainer
 from lightning.pytorch.callbacks import Checkpoint
 from lightning.pytorch.loggers import TensorBoardLogger
@@ -25,6 +26,10 @@ def make_trainer(options: dict[str, Any], *callbacks: Callback, folder: Path | N
     """With a run folder it logs there. Without one it writes and shows nothing."""
     own = options.get("callbacks") or []
     options = options | {"callbacks": [*(own if isinstance(own, list) else [own]), *callbacks]}
+    if (
+        options.get("accelerator", "auto") == "auto"
+    ):  # Lightning would also pick Apple's GPU, which lacks float64
+        options["accelerator"] = "cuda" if torch.cuda.is_available() else "cpu"
     if folder is None:
         options |= dict.fromkeys(["logger", "enable_progress_bar", "enable_model_summary"], False)
         options["enable_checkpointing"] = any(isinstance(c, Checkpoint) for c in callbacks)

@@ -57,13 +57,13 @@ class Attend(nn.Module):
         source, target = wiring.edge_index
         sent, received = h @ self.sending[0], h @ self.receiving[0]
         own = F.leaky_relu(sent + received, LEAKY_SLOPE)
-        score = F.leaky_relu(sent[source] + received[target], LEAKY_SLOPE)
+        score = F.leaky_relu(sent.index_select(0, source) + received.index_select(0, target), LEAKY_SLOPE)
         present = score.where(wiring.weight > 0, -torch.inf)
         peak = own.scatter_reduce(0, target, present, "amax").detach()
         own = (own - peak).exp()
         edge = wiring.weight * (score - peak[target]).clamp(max=LARGEST_EXPONENT).exp()
         norm = own.index_add(0, target, edge)
-        return propagate(h, wiring.edge_index, edge / norm[target], own / norm)
+        return propagate(h, wiring.edge_index, edge / norm.index_select(0, target), own / norm)
 
 
 class Linear(nn.Linear):

@@ -88,12 +88,13 @@ class Explaining(Method):
         fields = {name: [value for own in batches for value in own[name]] for name in batches[0]}
         influence = per_given_edge(torch.cat(fields["edge_mask"]), place)
         fields["edge_mask"] = list(influence.split([edges_of(graph).size(1) for graph in given]))
-        return [
+        explanations = [
             Explanation(
                 x=g.x, edge_index=edges_of(g), edge_attr=g.edge_attr, **{k: v[i] for k, v in fields.items()}
             )
             for i, g in enumerate(given)
         ]
+        return [e if e.edge_index.is_cpu else e.to(e.edge_index.device) for e in explanations]
 
     def explain_nodes(self, given: Data, balls: Balls, place: Tensor) -> list[Explanation]:
         """For nodes of a PyG graph, whose edge i is the packed pair `place[i]`."""
