@@ -19,7 +19,7 @@ methods:
   - VIB-GSL
   - GSAT
 datasets:
-  - {name: Mutagenicity, data: {name: Mutagenicity}}
+  - {name: Mutagenicity, data: {name: Mutagenicity}, methods: {GSAT: {attention: nodes}}}
   - {name: PROTEINS, data: {name: PROTEINS_full}}
   - {name: IMDB-B, data: {name: IMDB-BINARY}}
   - {name: Sunglasses, data: {name: sunglasses}, methods: {RAGE: {edge_share: 0.05, hidden_channels: 16, explainer_backbone: gcn, lr: 0.01, inner_lr: 0.01, refit_epochs: 10, epochs: 20}}}

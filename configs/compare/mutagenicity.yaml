@@ -3,4 +3,4 @@ measure: [prediction, explanation, faithfulness, stability, reproducibility, pic
 methods: [RAGE, RG-Explainer, RAGE-paper, GSAT, GIB, ProtGNN, GNNExplainer, PGExplainer, RCExplainer, TAGE,
   SubgraphX, CF2, random]
 datasets:
-  - {name: Mutagenicity, data: {name: Mutagenicity}}
+  - {name: Mutagenicity, data: {name: Mutagenicity}, methods: {GSAT: {attention: nodes}}}

@@ -2,9 +2,8 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
-import networkx as nx
 import torch
 from torch import Tensor
 
@@ -30,6 +29,18 @@ def with_only(graph: Graphs, masks: Tensor) -> Graphs:
     )
 
 
+def _pieces(nodes: Nodes, neighbours: list[set[int]]) -> Iterator[Nodes]:
+    """The connected components among `nodes`. NetworkX's subgraph views would take most of a search."""
+    left = set(nodes)
+    while left:
+        piece = [min(left)]
+        left.remove(piece[0])
+        for node in piece:
+            piece += (met := neighbours[node] & left)
+            left -= met
+        yield frozenset(piece)
+
+
 def tree_search(
     graph: Graphs,
     score: Callable[[Tensor], Tensor],
@@ -42,21 +53,20 @@ def tree_search(
 
     A move deletes a node of low degree, and keeps the largest piece (on node tasks, the centre's).
     """
-    whole, centre = (nx.empty_graph(len(graph.x)), None if graph.centre is None else int(graph.centre))
-    whole.add_edges_from(graph.pairs.T.tolist())
-    root = frozenset(whole)
+    root, centre = frozenset(range(len(graph.x))), None if graph.centre is None else int(graph.centre)
+    neighbours: list[set[int]] = [set() for _ in root]
+    for source, target in graph.edge_index.T.tolist():
+        neighbours[source].add(target)
     scores = {root: float(score(as_masks([root], graph)))}
     below: dict[Nodes, list[Nodes]] = {}
     visits, total = Counter[Nodes](), defaultdict[Nodes, float](float)
 
     def without(state: Nodes, node: int) -> Nodes:
-        rest = whole.subgraph(state - {node})
-        if centre is not None:
-            return frozenset(nx.node_connected_component(rest, centre))
-        return frozenset(max(nx.connected_components(rest), key=len))
+        pieces = _pieces(state - {node}, neighbours)
+        return max(pieces, key=lambda piece: (centre in piece, len(piece)))
 
     def expand(state: Nodes) -> list[Nodes]:
-        removable = sorted(state - {centre}, key=lambda node: (len(state.intersection(whole[node])), node))
+        removable = sorted(state - {centre}, key=lambda node: (len(state & neighbours[node]), node))
         found = list(dict.fromkeys(without(state, node) for node in removable[:children]))
         if new := [child for child in found if child not in scores]:
             scores.update(zip(new, score(as_masks(new, graph)).tolist(), strict=True))

@@ -31,6 +31,7 @@ KEPT_EDGES = (5, 10, 15, 20, 25)
 KEPT_PERCENT = (10, 30, 50)
 ADDED_EDGES = (1, 2, 4, 8, 16, 32)
 FIRST_BATCH = 4
+HOPELESS = 2  # a pass that would take so many times the cap is not begun
 
 
 @dataclass
@@ -140,6 +141,10 @@ class Trial:
     def explanations_as_data(self) -> Iterator[tuple[int, DataModule]]:
         """For reproducibility: each graph of every split, cut to its top edges and their nodes."""
         data, instances = self.data, self.data.instances
+        tested = sum(len(batch.graphs) for batch in self.tested)
+        if self.explaining_seconds / tested * len(instances.explained) > HOPELESS * self.seconds:
+            self.capped = True
+            return
         batches = list(self._explain(instances, instances.explained))
         if sum(len(batch.graphs) for batch in batches) < len(instances.explained):
             return

@@ -12,7 +12,7 @@ from torch_geometric.nn import MessagePassing
 from rage_lightning.data.graphs import Graphs
 from rage_lightning.errors import InputError
 from rage_lightning.nn.backbones import Backbone, backbone_name, backbone_stages, message_weights
-from rage_lightning.nn.layers import Linear, Pool, Propagate, Wiring, propagate
+from rage_lightning.nn.layers import Linear, Pool, Propagate, Wiring
 from rage_lightning.nn.stack import Stack
 
 Readout = Literal["max", "max_sum"]
@@ -28,8 +28,9 @@ class Network(nn.Module):
         self.backbone = backbone_name(backbone)
         stages = backbone_stages(backbone, inputs, width, depth)
         # The first aggregation has no parameters, so it belongs to `wire`.
-        self.aggregates_input = isinstance(stages[0], Propagate)
-        self.stack = Stack([*stages[self.aggregates_input :], *tail])
+        first = isinstance(stages[0], Propagate)
+        self.aggregation = Stack(stages[:1]) if first else None
+        self.stack = Stack([*stages[first:], *tail])
 
     def wire(
         self, x: Tensor, edge_index: Tensor, z: Tensor, edge_attr: Tensor | None
@@ -45,9 +46,9 @@ class Network(nn.Module):
             summed = x.new_zeros(len(x), edge_attr.size(1))
             x = torch.cat([x, summed.index_add(0, edge_index[1], edge_attr * z[:, None])], 1)
         weight, loop = message_weights(self.backbone, edge_index, z, len(x))
-        h = propagate(x, edge_index, weight, loop) if self.aggregates_input else x
         unused = x.new_empty(0)
-        return h, Wiring(edge_index, weight, loop, unused, edge_index.new_empty(0), unused)
+        wiring = Wiring(edge_index, weight, loop, unused, edge_index.new_empty(0), unused)
+        return x if self.aggregation is None else self.aggregation(x, wiring), wiring
 
 
 class Encoder(Network):
@@ -125,7 +126,7 @@ class GraphPredictor(Network):
         if len(batch) != len(x) or not _in_range(batch, graphs):
             raise InputError("batch must give each node the number of its graph.")
         h, wiring = self.wire(x, edge_index, z, edge_attr)
-        gate = node_influence(edge_index, z, len(x)) if self.gated else x.new_ones(len(x))
+        gate = largest_incident(edge_index, z, len(x)) if self.gated else x.new_ones(len(x))
         keep = F.dropout(x.new_ones(graphs, self.pooled_width), self.dropout, self.training)
         return h, wiring._replace(gate=gate, batch=batch, keep=keep)
 
@@ -161,6 +162,11 @@ class GraphPredictor(Network):
         return h
 
 
-def node_influence(edge_index: Tensor, z: Tensor, nodes: int) -> Tensor:
+def largest_incident(edge_index: Tensor, z: Tensor, nodes: int) -> Tensor:
     """Each node's largest incident weight, and 1 for a node without edges."""
     return z.new_ones(nodes).scatter_reduce(0, edge_index[1], z, "amax", include_self=False)
+
+
+def node_influence(graphs: Graphs, influence: Tensor) -> Tensor:
+    """(N,) from an influence (E,) on each undirected edge."""
+    return largest_incident(graphs.edge_index, influence.repeat(2), len(graphs.x))

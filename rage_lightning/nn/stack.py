@@ -11,9 +11,10 @@ from torch import Tensor, from_numpy, nn
 from torch.autograd.function import once_differentiable
 
 from rage_lightning.nn.cpu import passes
-from rage_lightning.nn.layers import Linear, Wiring
+from rage_lightning.nn.layers import Wiring
 
 Flat = TypeVar("Flat", Tensor, np.ndarray)
+WIDEST_INPUT = 256  # kernels are compiled for each width, which takes longer for wide rows
 
 
 def _slices(sizes: Iterable[int]) -> list[slice]:
@@ -31,11 +32,13 @@ class Stack(nn.ModuleList):
         self.layout = list(zip(self, _slices(counts), strict=True))
         self.shapes = [tuple(parameter.shape) for parameter in self.parameters()]
         self.spans = _slices(math.prod(shape) for shape in self.shapes)
-        self.has_passes = isinstance(self[0], Linear) and all(type(s) in passes.PASSES for s in self)
+        self.has_passes = all(type(stage) in passes.PASSES for stage in self)
 
     def is_compiled_for(self, h: Tensor) -> bool:
         """The kernels check no sizes, so an input of the wrong width is left to torch to refuse."""
-        return self.use_kernels and self.has_passes and h.is_cpu and h.size(1) == self.shapes[0][1]
+        if not (self.use_kernels and self.has_passes and h.is_cpu):
+            return False
+        return h.size(1) == self.shapes[0][1] if self.shapes else h.size(1) <= WIDEST_INPUT
 
     def flatten(self) -> Tensor:
         return nn.utils.parameters_to_vector(self.parameters()).detach()
@@ -74,7 +77,9 @@ class _CompiledStack(torch.autograd.Function):
     def forward(ctx: Any, stack: Stack, wiring: Wiring, h: Tensor, *tensors: Tensor) -> Tensor:
         ctx.sweep = passes.Sweep(wiring, remember=True)
         ctx.parameters = [parameter.detach().numpy() for parameter in tensors[3:]]
-        out, ctx.pullback = passes.run(stack.layout, h.detach().numpy(), ctx.parameters, ctx.sweep)
+        out, ctx.pullback = passes.run(
+            stack.layout, h.detach().contiguous().numpy(), ctx.parameters, ctx.sweep
+        )
         return from_numpy(out)
 
     @staticmethod

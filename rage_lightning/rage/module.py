@@ -258,7 +258,7 @@ class RAGE(Explaining):
         return Inference(
             out=labels.unscaled(out),
             influence=z,
-            node_influence=node_influence(graphs.edge_index, z.repeat(2), len(graphs.x)),
+            node_influence=node_influence(graphs, z),
             loss=self.loss_by_graph(graphs, out),
         )
 

@@ -34,7 +34,7 @@ class PhaseDriver(Checkpoint):
         self.best_model_path = ""  # what `trainer.test(ckpt_path="best")` reads
 
     def on_fit_start(self, trainer: Trainer, method: Any) -> None:
-        self.deadline = time.perf_counter() + self.seconds
+        method.deadline = time.perf_counter() + self.seconds
         self.max_epochs = -1 if trainer.max_epochs is None else trainer.max_epochs
         method.phases = method.plan(sys.maxsize if self.max_epochs < 0 else self.max_epochs)
         self.main = [phase.name for phase in method.phases].index(MAIN)
@@ -81,7 +81,7 @@ class PhaseDriver(Checkpoint):
         stopped = (self._take_early_stop(trainer) and phase.name == MAIN) or schedule.is_out_of_patience(
             phase
         )
-        if not stopped and schedule.epoch < phase.epochs and time.perf_counter() > self.deadline:
+        if not stopped and schedule.epoch < phase.epochs and method.is_late:
             stopped = self.capped = True
         if stopped or schedule.epoch >= phase.epochs:
             if phase.name == MAIN and not stopped:

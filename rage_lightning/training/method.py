@@ -1,6 +1,7 @@
 """The LightningModule that every method extends: it is built from its data, and trains in phases."""
 
 import inspect
+import math
 import time
 from abc import ABC, abstractmethod
 from collections import defaultdict
@@ -60,6 +61,7 @@ class Method(LightningModule, ABC):
     schedule: Schedule
     phases: Sequence[Phase]  # set when `fit` starts
     schema: Schema
+    deadline = math.inf  # of a training with a time cap, on `time.perf_counter`
 
     def __post_init__(self) -> None:
         super().__init__()
@@ -126,6 +128,10 @@ class Method(LightningModule, ABC):
     @property
     def is_built(self) -> bool:
         return hasattr(self, "schema")
+
+    @property
+    def is_late(self) -> bool:
+        return time.perf_counter() > self.deadline
 
     @property
     def phase(self) -> Phase:

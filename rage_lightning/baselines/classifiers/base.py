@@ -109,5 +109,5 @@ class Classifier(Method):
 
     def infer(self, graphs: Graphs) -> Inference:
         out, influence = self.outputs(graphs), self.influence(graphs)
-        nodes = node_influence(graphs.edge_index, influence.repeat(2), len(graphs.x))
+        nodes = node_influence(graphs, influence)
         return Inference(self.schema.labels.unscaled(out), influence, nodes, self.loss_by_graph(graphs, out))

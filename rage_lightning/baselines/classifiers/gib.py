@@ -27,7 +27,7 @@ def connectivity_loss(assignment: Tensor, graphs: Graphs) -> Tensor:
 def mutual_information(critic: nn.Module, whole: Tensor, part: Tensor) -> Tensor:
     """The Donsker-Varadhan bound between graph and subgraph vectors."""
     shuffled = whole[torch.randperm(len(whole), device=whole.device)]
-    paired, unpaired = (critic(torch.cat([g, part], 1)) for g in (whole, shuffled))
+    paired, unpaired = critic(torch.cat([torch.cat([whole, shuffled]), part.repeat(2, 1)], 1)).chunk(2)
     return paired.mean() - (unpaired.logsumexp((0, 1)) - math.log(len(whole)))
 
 

@@ -33,6 +33,15 @@ class GMT(Classifier):
         self.head = head(width, width, width // 2, self.schema.outputs)
 
     def outputs(self, graphs: Graphs, weight: Tensor | None = None) -> Tensor:
-        if len(graphs) * graphs.node_counts.max() * self.pool.k > 100 * MAX_PAIRS:
+        if len(graphs.x) * self.pool.k > 50 * MAX_PAIRS:
             raise TooLargeError("GMT's attention over these graphs would not fit in memory.")
-        return self.head(self.pool(self.merge(torch.cat(self.layers(graphs, weight), 1)), graphs.batch))
+        h = self.merge(torch.cat(self.layers(graphs, weight), 1))
+        # The pooling pads each graph to the largest, so graphs within a factor of 2 are pooled together.
+        octave, order = graphs.node_counts.float().log2().floor().sort(stable=True)
+        pooled = [
+            self.pool(
+                h.index_select(0, graphs.nodes_of(alike)), torch.repeat_interleave(graphs.node_counts[alike])
+            )
+            for alike in order.split(octave.unique_consecutive(return_counts=True)[1].tolist())
+        ]
+        return self.head(torch.cat(pooled)[order.argsort()])

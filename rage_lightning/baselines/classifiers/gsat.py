@@ -1,6 +1,7 @@
 """GSAT (Miao et al. 2022): stochastic attention on edges, from the GIN that also predicts."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import torch
 from torch import Tensor, nn
@@ -25,11 +26,13 @@ class GSAT(Classifier, Explaining):
 
     Args:
         final_rate: The floor of the prior rate r, which falls from 0.9 by 0.1 every ten epochs.
+        attention: With `nodes` an edge gets the product of its ends, as in the paper's Mutagenicity runs.
     """
 
     default_epochs = 100
 
     final_rate: float = 0.5
+    attention: Literal["edges", "nodes"] = "edges"
     hidden_channels: int = 64
     num_layers: int = 2
 
@@ -37,7 +40,8 @@ class GSAT(Classifier, Explaining):
         width = self.hidden_channels
         self.first, self.head = nn.Linear(self.inputs, width), nn.Linear(width, self.schema.outputs)
         self.layers = nn.ModuleList(Encoder("gin", width, width, 1) for _ in range(self.num_layers))
-        self.extractor = MLP([2 * width, 4 * width, width, 1], dropout=0.5, norm="instance_norm")
+        inputs = width if self.attention == "nodes" else 2 * width
+        self.extractor = MLP([inputs, 2 * inputs, width, 1], dropout=0.5, norm="instance_norm")
 
     def plan(self, main_epochs: int) -> list[Phase]:
         settling = round((FIRST_RATE - self.final_rate) * 10) * DECAY_EPOCHS
@@ -54,14 +58,20 @@ class GSAT(Classifier, Explaining):
         return h
 
     def _logits(self, graphs: Graphs) -> Tensor:
-        ends = end_vectors(self._encode(graphs, None), graphs)
-        return self.extractor(ends, graphs.edge_graph.repeat(2), len(graphs))[:, 0]
+        """(N,), or (2E,) for each direction of each edge."""
+        h = self._encode(graphs, None)
+        if self.attention == "nodes":
+            return self.extractor(h, graphs.batch, len(graphs))[:, 0]
+        return self.extractor(end_vectors(h, graphs), graphs.edge_graph.repeat(2), len(graphs))[:, 0]
+
+    def _on_edges(self, graphs: Graphs, attention: Tensor) -> Tensor:
+        return attention[graphs.pairs].prod(0) if self.attention == "nodes" else both_ways(attention)
 
     def _predict(self, graphs: Graphs, attention: Tensor) -> Tensor:
         return self.head(scatter(self._encode(graphs, attention), graphs.batch, dim_size=len(graphs)))
 
     def influence(self, graphs: Graphs) -> Tensor:
-        return both_ways(self._logits(graphs).sigmoid())
+        return self._on_edges(graphs, self._logits(graphs).sigmoid())
 
     def outputs(self, graphs: Graphs, weight: Tensor | None = None) -> Tensor:
         return self._predict(graphs, self.influence(graphs) * (1 if weight is None else weight))
@@ -69,4 +79,6 @@ class GSAT(Classifier, Explaining):
     def loss(self, graphs: Graphs) -> Tensor:
         drawn = concrete(self._logits(graphs))
         information = divergence_from_share(torch.logit(drawn, 1e-6), self.rate).mean().nan_to_num()
-        return self.prediction_loss(graphs, self._predict(graphs, both_ways(drawn))) + information
+        return (
+            self.prediction_loss(graphs, self._predict(graphs, self._on_edges(graphs, drawn))) + information
+        )

@@ -99,7 +99,7 @@ class ProtGNN(Classifier, Explaining):
             members = train[self.data.labels_of(train)[:, 0] == label]
             chosen = members[torch.randperm(len(members))[:SEARCHED_GRAPHS]]
             graphs = [self.data.instances.take(one).to(self.device) for one in chosen[:, None]]
-            matches = [(*self.best_match(graph, prototype), graph) for graph in graphs]
+            matches = [(*self.best_match(graph, prototype), graph) for graph in graphs if not self.is_late]
             if matches:
                 _, nodes, graph = max(matches, key=lambda match: match[0])
                 self.vectors[prototype] = self.embed(with_only(graph, nodes))[0]

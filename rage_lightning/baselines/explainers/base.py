@@ -70,7 +70,7 @@ class EdgeScorer(PostHoc):
     def infer(self, graphs: Graphs) -> Inference:
         seen = self.look_at(graphs)
         mask = self.mask(graphs, seen) if len(graphs.truth) else graphs.x.new_empty(0)
-        return Inference(seen.out, mask, node_influence(graphs.edge_index, mask.repeat(2), len(graphs.x)))
+        return Inference(seen.out, mask, node_influence(graphs, mask))
 
 
 def optimise_masks(

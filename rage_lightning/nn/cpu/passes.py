@@ -45,12 +45,12 @@ def _aggregate(h: Array, source: Array, target: Array, weight: Array, loop: Arra
 
 
 def _propagate(_: Any, h: Array, __: Sequence[Array], sweep: Sweep) -> tuple[Array, Pullback]:
-    def pullback(d_out: Array, _: Sequence[Array]) -> Array:
+    def pullback(d_out: Array, _: Sequence[Array], to_input: bool = True) -> Array:
         if sweep.d_weight is not None:
             kernels.add_weight_gradients(
                 h, d_out, sweep.source, sweep.target, sweep.d_weight, sweep.d_loop, lanes_of(h)
             )
-        return _aggregate(d_out, sweep.target, sweep.source, sweep.weight, sweep.loop)
+        return _aggregate(d_out, sweep.target, sweep.source, sweep.weight, sweep.loop) if to_input else d_out
 
     return _aggregate(h, sweep.source, sweep.target, sweep.weight, sweep.loop), pullback
 
@@ -169,7 +169,7 @@ PASSES: dict[type[nn.Module], Callable[..., tuple[Array, Any]]] = {
 def run(
     stages: Sequence[tuple[nn.Module, slice]], h: Array, parameters: Sequence[Array], sweep: Sweep
 ) -> tuple[Array, Callable[[Array, Sequence[Array], bool], Array]]:
-    """A whole stack, given each stage with the place of its parameters. It starts with a Linear.
+    """A whole stack, given each stage with the place of its parameters. It starts with Linear or Propagate.
 
     The pullback's last argument says whether the input's gradient is wanted.
     """
