@@ -22,7 +22,7 @@ from torch_geometric.data import Data
 from torch_geometric.datasets import TUDataset
 from torch_geometric.explain import Explanation
 from torch_geometric.loader import DataLoader
-from torch_geometric.utils import from_smiles, to_undirected
+from torch_geometric.utils import from_networkx, from_smiles, to_undirected
 
 from benchmarks import inputs
 from benchmarks import reference_rage as reference
@@ -45,7 +45,7 @@ def usual_reading(file: Path) -> Call:
     if file.suffix == ".sdf":
         return lambda: [from_smiles(Chem.MolToSmiles(m)) for m in Chem.SDMolSupplier(str(file))]
     if file.suffix == ".graphml":
-        return lambda: list(nx.GraphMLReader()(path=file))
+        return lambda: list(map(from_networkx, nx.GraphMLReader()(path=file)))
     if file.is_dir():
         return lambda: [
             nx.from_pandas_edgelist(own) for _, own in pd.read_csv(file / "edges.csv").groupby("graph")

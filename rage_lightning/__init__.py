@@ -3,6 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from rage_lightning.garbage import without_full_collections
+
 if TYPE_CHECKING:
     from rage_lightning.data.graph_module import GraphDataModule
     from rage_lightning.data.node_module import NodeDataModule
@@ -29,4 +31,5 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    with without_full_collections():
+        return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,11 +1,13 @@
 """The entry point. It imports nothing heavy until a command is chosen."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
 
 from rage_lightning.commands import COMMANDS
 from rage_lightning.errors import InputError
+from rage_lightning.garbage import without_full_collections
 
 _LISTED = "\n".join(f"  {name:<10}{summary}" for name, summary in COMMANDS.items())
 HELP = f"""\
@@ -36,7 +38,9 @@ def main(args: Sequence[str] | None = None) -> None:
         sys.exit(f"error: {command!r} is not a command. Use one of {', '.join(COMMANDS)}.")
     if os.getcwd() not in sys.path:  # noqa: PTH109
         sys.path.append(os.getcwd())  # noqa: PTH109  # where a user's own classes are
-    from rage_lightning import cli
+    with without_full_collections():
+        from rage_lightning import cli
+    gc.freeze()  # the libraries need no scanning later either, nor at exit
 
     try:
         cli.run(command, options)

@@ -10,6 +10,7 @@ from rage_lightning.data.readers import molecules, networks, tables, tree_of_lif
 from rage_lightning.data.readers.faces import read_faces
 from rage_lightning.data.readers.tu import find_tu, read_tu
 from rage_lightning.errors import InputError
+from rage_lightning.garbage import without_full_collections
 
 MAX_ROWS_IN_MEMORY = 2_000_000
 GENERATED = ("demo", "ba_2motifs", "planted_clique")
@@ -87,5 +88,6 @@ def whole(found: Iterable[Piece]) -> Corpus:
     return corpus
 
 
+@without_full_collections()
 def read(path: Path, reading: Reading | None = None) -> Corpus:
     return whole(pieces(path, reading or Reading()))

@@ -34,7 +34,7 @@ class Replayed:
         self.inputs, before = [tensor.clone() for tensor in inputs], self.latest.get(device)
         # `torch.cuda.graph` would also empty the allocator's cache, in every outer step.
         with torch.cuda.stream(_recording_stream(device)):
-            graph.capture_begin(before and before.pool(), "thread_local")
+            graph.capture_begin(before.pool() if before else None, "thread_local")
             try:
                 self.outputs = self.function(*self.inputs)
             finally:

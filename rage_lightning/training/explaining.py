@@ -18,6 +18,7 @@ from rage_lightning.data.graphs import Graphs, ranges
 from rage_lightning.data.readers.molecules import read_smiles
 from rage_lightning.data.readers.pyg import PyGGraphs, as_list, edges_of, pack
 from rage_lightning.errors import InputError
+from rage_lightning.garbage import without_full_collections
 from rage_lightning.nn.networks import PyGPort
 from rage_lightning.training.method import Method, evaluating
 
@@ -68,6 +69,7 @@ class Explaining(Method):
                     fields["step"] = found.step.cpu().split(nodes)
                 yield graphs, fields
 
+    @without_full_collections()
     def explain(self, graphs: PyGGraphs | str | Iterable[str]) -> list[Explanation]:
         """One explanation for each PyG graph or SMILES, computed in batches.
 
@@ -87,14 +89,13 @@ class Explaining(Method):
         batches = [own for _, own in self._answers(self.schema.featuriser(packed), torch.arange(len(given)))]
         fields = {name: [value for own in batches for value in own[name]] for name in batches[0]}
         influence = per_given_edge(torch.cat(fields["edge_mask"]), place)
-        fields["edge_mask"] = list(influence.split([edges_of(graph).size(1) for graph in given]))
+        edges = [edges_of(graph) for graph in given]
+        fields["edge_mask"] = list(influence.split([own.size(1) for own in edges]))
         explanations = [
-            Explanation(
-                x=g.x, edge_index=edges_of(g), edge_attr=g.edge_attr, **{k: v[i] for k, v in fields.items()}
-            )
-            for i, g in enumerate(given)
+            Explanation(graph.x, own, graph.get("edge_attr"), **{k: v[i] for k, v in fields.items()})
+            for i, (graph, own) in enumerate(zip(given, edges, strict=True))
         ]
-        return [e if e.edge_index.is_cpu else e.to(e.edge_index.device) for e in explanations]
+        return [e if own.is_cpu else e.to(own.device) for e, own in zip(explanations, edges, strict=True)]
 
     def explain_nodes(self, given: Data, balls: Balls, place: Tensor) -> list[Explanation]:
         """For nodes of a PyG graph, whose edge i is the packed pair `place[i]`."""
@@ -118,6 +119,7 @@ class Explaining(Method):
                 explanations.append(Explanation(**own, node_id=nodes, edge_id=edge_id, num_nodes=len(nodes)))
         return explanations
 
+    @without_full_collections()
     def explain_rows(self, corpus: Corpus, instances: Instances, index: Tensor) -> list[Explanation]:
         """Explanations of featurised instances, with their `row` and all that `draw` can use."""
         explanations, positions = [], iter(index.tolist())

@@ -24,12 +24,13 @@ def as_list(graphs: PyGGraphs | str | Iterable[str]) -> list[Any]:
 
 
 def edges_of(graph: Data) -> Tensor:
-    return torch.empty(2, 0, dtype=torch.long) if graph.edge_index is None else graph.edge_index
+    edge_index = graph.edge_index
+    return torch.empty(2, 0, dtype=torch.long) if edge_index is None else edge_index
 
 
-def _stacked(graphs: list[Data], key: str, counts: list[int]) -> Tensor | None:
+def _stacked(graphs: list[dict[str, Any]], key: str, counts: list[int]) -> Tensor | None:
     """A per-node or per-edge attribute of all graphs, as one float matrix."""
-    values = [(i, graph.get(key)) for i, graph in enumerate(graphs) if counts[i]]
+    values: list[tuple[int, Any]] = [(i, graph.get(key)) for i, graph in enumerate(graphs) if counts[i]]
     if all(value is None for _, value in values):
         return None
     shape = next(value.shape[1:] for _, value in values if value is not None)
@@ -62,10 +63,11 @@ def pack(graphs: list[Data]) -> tuple[Graphs, Tensor]:
     owner = torch.repeat_interleave(torch.tensor(edge_counts))
     outside = ((edge_index < 0) | (edge_index >= node_counts[owner])).any(0)
     _refuse(outside, edge_counts, "edge_index names a node that the graph does not have")
-    x = _stacked(graphs, "x", nodes)
-    attributes = [_stacked(graphs, key, edge_counts) for key in ("edge_attr", "edge_weight")]
+    plain = [graph.to_dict() for graph in graphs]  # far quicker to ask
+    x = _stacked(plain, "x", nodes)
+    attributes = [_stacked(plain, key, edge_counts) for key in ("edge_attr", "edge_weight")]
     given = [matrix for matrix in attributes if matrix is not None]
-    truth = _stacked(graphs, "edge_mask", edge_counts)
+    truth = _stacked(plain, "edge_mask", edge_counts)
     return Graphs.from_edges(
         torch.empty(sum(nodes), 0) if x is None else x,
         edge_index + cumsum(node_counts)[owner],
