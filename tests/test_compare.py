@@ -1,5 +1,6 @@
 """`compare`, through the real entry point."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -7,10 +8,13 @@ import pandas as pd
 import pytest
 import torch
 import yaml
+from sklearn.metrics import roc_auc_score
 
-from rage_lightning import GraphDataModule
-from rage_lightning.baselines import GCN
+from rage_lightning import GraphDataModule, NodeDataModule
+from rage_lightning.baselines import GCN, RandomExplainer
 from rage_lightning.comparing import runner
+from rage_lightning.comparing.catalogue import Recipe
+from rage_lightning.comparing.cell import Cell
 from rage_lightning.comparing.experiments import Trial
 from rage_lightning.rage.module import RAGE
 from tests.helpers import ROOT, WIDTH, motif_graphs, quiet_trainer, refusal, run, write
@@ -78,3 +82,31 @@ def test_reproducibility_retrains_on_the_top_edges_with_the_same_split():
     assert all(sorted(split[part].tolist()) == sorted(data.part(part).tolist()) for part in split)
     assert torch.equal(reduced.instances.edge_counts, (data.instances.edge_counts + 1) // 2)
     assert torch.equal(reduced.instances.y, data.instances.y)
+
+
+def test_an_overlay_is_read_as_fit_reads_it():
+    overlay = write("fast.yaml", "model:\n  lr: 1e-2\ntrainer:\n  max_epochs: 3\n")
+    recipe = Recipe("GCN", configs=[str(overlay)]).resolved()
+    assert (recipe.model, recipe.epochs) == ({"lr": 0.01}, 3)
+
+
+def test_a_cell_is_run_again_after_an_edit_of_its_data_but_not_after_a_move():
+    def folder(file):
+        return Cell("GCN", "a", 0, "GCN", {}, "GraphDataModule", {"path": str(file)}, 1, 1).folder(Path())
+
+    file = write("assay.csv", "smiles,active\nCC,0\n")
+    os.utime(file, (0, 0))
+    before = folder(file)
+    Path("moved").mkdir()
+    file = file.rename("moved/assay.csv")
+    assert folder(file) == before
+    assert folder(write(file, "smiles,active\nCC,1\n")) != before
+
+
+def test_a_node_tasks_prediction_scores_cover_nodes_that_are_not_explained():
+    model, data = RandomExplainer(target_epochs=30), NodeDataModule(name="tree_cycles", instances=[511])
+    quiet_trainer().fit(model, data)
+    with torch.no_grad():
+        test, out = data.schema.split["test"], model.eval().model.observe(data.instances.graph).out
+        expected = roc_auc_score(data.labels_of(test), out[test, 0].diff())
+        assert Trial(model, data, 60).prediction()["auc"] == pytest.approx(expected, abs=0.01)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import yaml
+from jsonargparse import get_loader
 
 from rage_lightning.errors import InputError, listing
 from rage_lightning.loading import own_classes
@@ -54,7 +54,7 @@ class Recipe:
         known = {} if self.class_path else NAMED.get(base, {"class_path": base})
         found = Recipe(self.name, class_path=self.class_path or known["class_path"])
         for path in (*known.get("configs", ()), *self.configs):
-            config = yaml.safe_load(shipped_or_own(path).read_text())
+            config = get_loader("yaml")(shipped_or_own(path).read_text())  # unlike PyYAML, it reads 1e-3
             for own, key in ((found.model, "model"), (found.data, "data")):
                 own |= config.get(key, {}).get("init_args", config.get(key, {}))
             found.epochs = config.get("trainer", {}).get("max_epochs", found.epochs)

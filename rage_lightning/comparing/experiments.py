@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -16,16 +16,15 @@ from rage_lightning.data.generators import add_random_edges
 from rage_lightning.data.graph_module import GraphDataModule
 from rage_lightning.data.graphs import Graphs
 from rage_lightning.evaluation.faithfulness import (
-    ablations,
     changed,
-    faithfulness_scores,
     share_of_edges,
     shuffled_edges,
     top_edges,
 )
-from rage_lightning.evaluation.scores import Scores, explanation_auc, prediction_scores
+from rage_lightning.evaluation.results import explanation_scores, joined
+from rage_lightning.evaluation.scores import Scores
 from rage_lightning.evaluation.stability import on_clean_edges, similarities
-from rage_lightning.training.method import Method
+from rage_lightning.training.method import Inference, Method
 
 KEPT_EDGES = (5, 10, 15, 20, 25)
 KEPT_PERCENT = (10, 30, 50)
@@ -34,11 +33,17 @@ FIRST_BATCH = 4
 HOPELESS = 2  # a pass that would take so many times the cap is not begun
 
 
-@dataclass
-class Explained:
+class Explained(NamedTuple):
     graphs: Graphs
-    out: Tensor
-    influence: Tensor
+    found: Inference
+
+
+def _influences(batches: list[Explained]) -> Tensor:
+    return torch.cat([batch.found.influence for batch in batches]).cpu()
+
+
+def _count(batches: list[Explained]) -> int:
+    return sum(len(batch.graphs) for batch in batches)
 
 
 @dataclass
@@ -60,8 +65,7 @@ class Trial:
                 return
             piece = chunks(index[:size], instances.sizes(index[:size]))[0]
             graphs, index = instances.take(piece).to(self.model.device), index[len(piece) :]
-            found = self.model.infer(graphs)
-            yield Explained(graphs, found.out, found.influence)
+            yield Explained(graphs, self.model.infer(graphs))
             size = (
                 FIRST_BATCH * len(piece) if time.perf_counter() - started < self.seconds / 20 else len(piece)
             )
@@ -72,53 +76,41 @@ class Trial:
         self.index = self.data.part("test")
         found = list(self._explain(self.data.instances, self.index))
         self.explaining_seconds = time.perf_counter() - started
-        self.index = self.index[: sum(len(batch.graphs) for batch in found)]
+        self.index = self.index[: _count(found)]
         return found
 
     def prediction(self) -> Scores:
-        index, instances, started = (self.data.schema.split["test"], self.data.instances, time.perf_counter())
-        pieces = chunks(index, instances.sizes(index))
-        out = torch.cat(
-            [self.model.classify(instances.take(piece).to(self.model.device)) for piece in pieces]
-        )
-        seconds = time.perf_counter() - started
-        return prediction_scores(out.cpu(), self.data.labels_of(index), self.model.schema.labels) | {
-            "test_seconds": seconds
-        }
+        started = time.perf_counter()
+        return self.model.held_out_scores(self.data, "test") | {"test_seconds": time.perf_counter() - started}
+
+    def _scores(self, with_ablations: bool) -> Scores:
+        batches = [self.model.results_of(graphs, found, with_ablations) for graphs, found in self.tested]
+        return explanation_scores(joined(batches), self.model.schema.labels)
 
     def explanation(self) -> Scores:
-        parts = [(batch.influence, batch.graphs.truth, batch.graphs.edge_counts) for batch in self.tested]
-        influence, truth, counts = (torch.cat(column).cpu() for column in zip(*parts, strict=True))
+        scores, count = self._scores(with_ablations=False), len(self.index)
         return {
-            "explanation_auc": explanation_auc(influence, truth, counts),
-            "explained": len(counts),
-            "explained_per_second": len(counts) / self.explaining_seconds,
+            "explanation_auc": scores.get("explanation_auc"),
+            "explained": count,
+            "explained_per_second": count / self.explaining_seconds,
         }
 
     def checks(self) -> Scores:
         """Those of `test`: the top fifth of the edges against a random fifth."""
-        batches = [
-            ablations(partial(self.model.predict_keeping, b.graphs, b.influence), b.influence, b.graphs)
-            | {"out": b.out, "y": b.graphs.y, "influence": b.influence}
-            for b in self.tested
-        ]
-        results = {name: torch.cat([batch[name] for batch in batches]).cpu() for name in batches[0]}
-        sparsity = 1 - float(results["influence"].mean())
-        return faithfulness_scores(results, self.model.schema.labels) | {"sparsity": sparsity}
+        return self._scores(with_ablations=True)
 
     def faithfulness(self) -> Scores:
         """With the k top edges of each graph kept, or removed. For values both are mean changes."""
         scores: Scores = {}
         for k in KEPT_EDGES:
             kept, removed = [], []
-            for batch in self.tested:
-                graphs = batch.graphs
+            for graphs, found in self.tested:
                 top = top_edges(
-                    batch.influence, graphs, torch.full_like(graphs.rows, k), shuffled_edges(graphs)
+                    found.influence, graphs, torch.full_like(graphs.rows, k), shuffled_edges(graphs)
                 )
-                predict = partial(self.model.predict_keeping, graphs, batch.influence)
-                kept.append(changed(batch.out, predict(top)))
-                removed.append(changed(batch.out, predict(~top)))
+                predict = partial(self.model.predict_keeping, graphs, found.influence)
+                kept.append(changed(found.out, predict(top)))
+                removed.append(changed(found.out, predict(~top)))
             lost = float(torch.cat(kept).mean())
             scores[f"sufficiency@{k}"] = 1 - lost if self.model.schema.labels.classes else lost
             scores[f"necessity@{k}"] = float(torch.cat(removed).mean())
@@ -126,13 +118,13 @@ class Trial:
 
     def stability(self) -> Scores:
         """The explainer that was trained on clean graphs explains the same graphs with edges added."""
-        clean = torch.cat([batch.influence for batch in self.tested]).cpu()
+        clean = _influences(self.tested)
         graphs, scores = self.data.corpus.graphs.take(self.index), dict[str, float | None]()
         for count in ADDED_EDGES:
             noisy = self.model.schema.featuriser(add_random_edges(graphs, count, seed=0))
             batches = list(self._explain(noisy, noisy.explained, 1 / len(ADDED_EDGES)))
-            done = torch.arange(sum(len(batch.graphs) for batch in batches))
-            influence = torch.cat([batch.influence for batch in batches]).cpu()
+            done = torch.arange(_count(batches))
+            influence = _influences(batches)
             again = on_clean_edges(influence, noisy.take(done), graphs.take(done))
             cosine, pearson = similarities(clean[: len(again)], again, graphs.take(done))
             scores |= {f"cosine_distance@{count}": cosine, f"pearson@{count}": pearson}
@@ -141,14 +133,14 @@ class Trial:
     def explanations_as_data(self) -> Iterator[tuple[int, DataModule]]:
         """For reproducibility: each graph of every split, cut to its top edges and their nodes."""
         data, instances = self.data, self.data.instances
-        tested = sum(len(batch.graphs) for batch in self.tested)
+        tested = _count(self.tested)
         if self.explaining_seconds / tested * len(instances.explained) > HOPELESS * self.seconds:
             self.capped = True
             return
         batches = list(self._explain(instances, instances.explained))
-        if sum(len(batch.graphs) for batch in batches) < len(instances.explained):
+        if _count(batches) < len(instances.explained):
             return
-        corpus, influence = data.corpus, torch.cat([batch.influence for batch in batches]).cpu()
+        corpus, influence = data.corpus, _influences(batches)
         graphs, parts = (
             instances.take(instances.explained),
             np.full(len(corpus.table), "unused", dtype=object),

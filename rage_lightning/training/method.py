@@ -17,11 +17,13 @@ from lightning import Callback, LightningModule
 from torch import Tensor, nn
 
 from rage_lightning.data.base import DataModule
+from rage_lightning.data.batches import Instances, chunks
 from rage_lightning.data.graphs import Graphs
 from rage_lightning.data.schema import Schema
 from rage_lightning.errors import InputError
-from rage_lightning.evaluation.faithfulness import ablations, faithfulness_scores
-from rage_lightning.evaluation.scores import Scores, explanation_auc, prediction_scores
+from rage_lightning.evaluation.faithfulness import ablations
+from rage_lightning.evaluation.results import Results, explanation_scores, joined
+from rage_lightning.evaluation.scores import Scores, prediction_scores
 from rage_lightning.nn.objective import Objective
 from rage_lightning.settings import constructor_settings, differences
 from rage_lightning.training import checkpoints
@@ -229,7 +231,9 @@ class Method(LightningModule, ABC):
 
     def judge(self, graphs: Graphs, with_ablations: bool) -> dict[str, Tensor]:
         """A batch's part of what the scores are computed from."""
-        found = self.infer(graphs)
+        return self.results_of(graphs, self.infer(graphs), with_ablations)
+
+    def results_of(self, graphs: Graphs, found: Inference, with_ablations: bool) -> Results:
         results = {"out": found.out, "y": graphs.y}
         if found.loss is not None:
             results["loss"] = found.loss
@@ -249,6 +253,18 @@ class Method(LightningModule, ABC):
     def prediction_scores(self, results: dict[str, Tensor], part: str) -> Scores:
         return prediction_scores(results["out"], results["y"], self.schema.labels)
 
+    def held_out_scores(self, data: DataModule, part: str) -> Scores:
+        """Of the predictions for the labelled instances of one part, with no explaining."""
+        index, labels = data.schema.split[part], self.schema.labels
+        out = torch.empty(0, len(labels.targets), labels.width)
+        if len(index):
+            out = self.classify_all(data.instances, index).cpu()
+        return prediction_scores(out, data.labels_of(index), labels)
+
+    def classify_all(self, instances: Instances, index: Tensor) -> Tensor:
+        pieces = chunks(index, instances.sizes(index))
+        return torch.cat([self.classify(instances.take(piece).to(self.device)) for piece in pieces])
+
     def _evaluate(self, graphs: Graphs, with_ablations: bool) -> None:
         if len(graphs):
             results = self.judge(graphs, with_ablations)
@@ -256,26 +272,15 @@ class Method(LightningModule, ABC):
 
     def _score(self, part: str) -> None:
         batches, self._batch_results = gather_batches(self._batch_results), []
-        results = {name: torch.cat([batch[name] for batch in batches]) for name in batches[0]}
-        influence, labels = results.get("influence", torch.empty(0)), self.schema.labels
+        results = joined(batches)
         scores = self.prediction_scores(results, part) if "out" in results else {}
         if "loss" in results:
             scores["loss"] = results["loss"].double().mean().item()
-        if "size" in results:
-            scores["subgraph_nodes"] = results["size"].double().mean().item()
-        if "influence" in results:
-            if results["truth"].any():
-                scores["explanation_auc"] = explanation_auc(
-                    influence, results["truth"], results["edge_counts"]
-                )
-            scores["sparsity"] = 1 - influence.mean().item() if len(influence) else None
-            scores["influence_spread"] = influence.std(correction=0).item() if len(influence) else None
-        if "only_top" in results:
-            scores |= faithfulness_scores(results, labels)
+        scores |= explanation_scores(results, self.schema.labels)
         self.scores = {f"{part}/{name}": value for name, value in scores.items()}
         defined = {name: value for name, value in self.scores.items() if value is not None}
         self.log_dict(defined, rank_zero_only=False, sync_dist=False, batch_size=1)
-        self.latest_influence = influence
+        self.latest_influence = results.get("influence", torch.empty(0))
 
     def validation_step(self, graphs: Graphs, batch_idx: int) -> None:
         self._evaluate(graphs, with_ablations=self.trainer.state.fn != "fit")

@@ -13,13 +13,13 @@ from torch_geometric.explain import Explanation
 from rage_lightning import loading
 from rage_lightning.data.balls import Balls, node_numbers
 from rage_lightning.data.base import DataModule
-from rage_lightning.data.batches import chunks
+from rage_lightning.data.batches import Instances
 from rage_lightning.data.graphs import Graphs
 from rage_lightning.data.readers.pyg import as_list, pack
 from rage_lightning.data.schema import Given, Schema, fingerprint
 from rage_lightning.data.splits import explainer_split
 from rage_lightning.errors import InputError
-from rage_lightning.evaluation.scores import Scores, prediction_scores
+from rage_lightning.evaluation.scores import Scores
 from rage_lightning.nn.backbones import BuiltIn
 from rage_lightning.nn.objective import Objective
 from rage_lightning.settings import check_ranges
@@ -262,16 +262,12 @@ class PostHoc(Explaining):
         """On the target's own held-out labels, since it may have been trained on explained instances."""
         if self.trainer.state.fn == "fit":
             return super().prediction_scores(results, part) if self.trains_target else {}
-        data, instances = self.data, self.data.instances
-        index = data.schema.split[part]
-        if isinstance(instances, Balls) and len(index):
-            out = self._survey_of(Balls(instances.graph, instances.hops, index)).out[index]
-        else:
-            batches = (
-                instances.take(piece).to(self.device) for piece in chunks(index, instances.sizes(index))
-            )
-            out = torch.cat([results["out"][:0].to(self.device), *map(self.model, batches)])
-        return prediction_scores(out.cpu(), data.labels_of(index), self.schema.labels)
+        return self.held_out_scores(self.data, part)
+
+    def classify_all(self, instances: Instances, index: Tensor) -> Tensor:
+        if isinstance(instances, Balls):
+            return self._survey_of(Balls(instances.graph, instances.hops, index)).out[index]
+        return super().classify_all(instances, index)
 
     # Node tasks from Python
 
