@@ -99,7 +99,8 @@ def test_drop_gnn_tells_apart_what_message_passing_cannot():
 def test_gmt_ignores_padding():
     model, graphs = built("GMT")
     assert model.pool.k == 2
-    torch.testing.assert_close(model.outputs(graphs)[:1], model.outputs(graphs.take(torch.tensor([0]))))
+    alone = [model.outputs(graphs.take(one)) for one in torch.arange(len(graphs)).split(1)]
+    torch.testing.assert_close(model.outputs(graphs), torch.cat(alone))
 
 
 def test_gib_penalises_cut_edges_and_its_bound_sees_dependence():
@@ -131,6 +132,10 @@ def test_prot_gnn_projects_prototypes_onto_real_subgraphs():
     model.trainer.datamodule.schema.split["train"] = torch.tensor([0, 5])  # of five nodes, so searched whole
     model.project()
     torch.testing.assert_close(model.vectors, model.embed(model.data.instances.take(torch.tensor([0, 5]))))
+    model.vectors.data.zero_()
+    model.deadline = 0
+    model.project()
+    assert not model.vectors.any()  # a search is not begun after the time cap
 
 
 def test_lds_gnn_gets_a_gradient_through_its_samples():
@@ -158,6 +163,13 @@ def test_gsat_lowers_its_prior_rate_to_the_floor():
     model, _ = built("GSAT")
     for model.schedule.epoch, rate in ((9, 0.9), (25, 0.7), (99, 0.5)):
         assert model.rate == pytest.approx(rate)
+
+
+def test_gsats_node_attention_gives_an_edge_the_product_of_its_ends():
+    model, _ = built("GSAT", attention="nodes")
+    square = pack([Data(torch.randn(4, 3), torch.tensor([[0, 0, 1, 2], [1, 3, 2, 3]]))])[0]
+    a, b, c, d = model.influence(model.schema.featuriser(square))
+    assert a != b and torch.isclose(a * d, b * c)
 
 
 def test_gnn_explainer_has_pygs_loss():

@@ -10,14 +10,14 @@ import pytest
 import torch
 
 from rage_lightning import InputError, load
-from rage_lightning.training.checkpoints import KEY
+from rage_lightning.training.checkpoints import KEY, own_entry
 from tests.helpers import ROOT, run
 
 STORED = ROOT / "tests" / "checkpoints"
 SAMPLE = STORED / "format_1" / "rage.ckpt"
 
 
-@pytest.mark.parametrize("file", sorted(STORED.glob("*/*.ckpt")), ids=lambda file: file.name)
+@pytest.mark.parametrize("file", sorted(STORED.glob("*/*.ckpt")), ids=lambda file: "/".join(file.parts[-2:]))
 def test_a_stored_checkpoint_gives_its_stored_scores(file):
     run("test", "--ckpt_path", file, "--output", "out")
     found, stored = (
@@ -57,3 +57,12 @@ def test_a_bad_checkpoint_gets_a_message(make, message):
     with pytest.raises(InputError, match=message):
         load("file.ckpt")
     assert not Path("ran").exists()
+
+
+def test_format_1_keeps_the_settings_that_it_was_trained_with():
+    assert load(SAMPLE).steadiness == 0
+    explainer, target = (
+        torch.load(file, weights_only=True)[KEY] for file in (SAMPLE.with_name("post_hoc.ckpt"), SAMPLE)
+    )
+    explainer["schema"]["target"]["entry"] = target
+    assert own_entry({KEY: explainer})["schema"]["target"]["entry"]["model"]["settings"]["steadiness"] == 0

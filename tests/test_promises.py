@@ -7,8 +7,11 @@ from torch_geometric.data import Batch, Data
 from torch_geometric.explain import Explainer, GNNExplainer, fidelity, groundtruth_metrics
 
 from rage_lightning import RAGE, GraphDataModule, InputError, load
+from rage_lightning.comparing.experiments import Trial
+from rage_lightning.data.features import Featuriser
 from rage_lightning.data.readers.pyg import pack
 from rage_lightning.nn.networks import GraphPredictor
+from rage_lightning.rage.steadiness import with_stray_edges
 from tests.helpers import (
     BACKBONES,
     WIDTH,
@@ -175,3 +178,24 @@ def test_divergence_stops_with_a_message():
         fitted(
             RAGE(hidden_channels=WIDTH, inner_optimizer="sgd", inner_lr=1e30), random_graphs(40, classes=1)
         )
+
+
+def test_steadiness_keeps_the_influences_when_edges_are_added():
+    def correlation(weight):
+        torch.manual_seed(0)
+        model, data = RAGE(steadiness=weight, refit_epochs=0), GraphDataModule(name="ba_2motifs", count=400)
+        quiet_trainer(max_epochs=15).fit(model, data)
+        with torch.no_grad():
+            return Trial(model.eval(), data, 60).stability()["pearson@8"]
+
+    assert correlation(0.5) > correlation(0) + 0.1
+
+
+@pytest.mark.parametrize("structure", ["counts", "degree", "none"])
+def test_stray_edges_stay_in_their_graph_and_are_counted_as_given_ones_are(structure):
+    raw, _ = pack(random_graphs(30))
+    featuriser, graphs = Featuriser.fit(raw, torch.arange(20), structure, True, True)
+    noisy, own = with_stray_edges(graphs)
+    assert len(noisy.truth) > len(graphs.truth) and torch.equal(noisy.pairs[:, own], graphs.pairs)
+    assert torch.equal(*noisy.batch[noisy.pairs])
+    torch.testing.assert_close(featuriser.recounted(noisy).x, featuriser(noisy.with_(x=raw.x)).x)

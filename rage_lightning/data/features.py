@@ -82,6 +82,13 @@ class Featuriser:
             )
         return self._scaled(self._extended(graphs))
 
+    def recounted(self, graphs: Graphs) -> Graphs:
+        """Featurised graphs whose edges have changed, with the structural features that now hold."""
+        given = self.given_node_features
+        fresh = self._extended(graphs.with_(x=graphs.x[:, :given])).x
+        fresh = _standardised(fresh, self.node_statistics)[:, given:]
+        return graphs.with_(x=torch.cat([graphs.x[:, :given], fresh], 1))
+
     def _extended(self, graphs: Graphs) -> Graphs:
         columns = [graphs.x]
         if self.structure == "degree":

@@ -5,6 +5,7 @@ from itertools import combinations
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from rage_lightning.data.corpus import Corpus, labelled
 from rage_lightning.data.graphs import Graphs
@@ -102,10 +103,7 @@ def planted_clique(count: int | None, seed: int, clique_size: int) -> Corpus:
 
 
 def add_random_edges(graphs: Graphs, count: int, seed: int) -> Graphs:
-    """RAGE's noisy sets: `count` new edges in each graph, or as many as it has room for.
-
-    A new edge takes the features of a random existing one, so that they do not give it away.
-    """
+    """RAGE's noisy sets: `count` new edges in each graph, or as many as it has room for."""
     random, added = np.random.default_rng(seed), []
     edges = graphs.pairs.split(graphs.edge_counts.tolist(), 1)
     for start, nodes, own in zip(graphs.node_ptr.tolist(), graphs.node_counts.tolist(), edges, strict=False):
@@ -117,11 +115,19 @@ def add_random_edges(graphs: Graphs, count: int, seed: int) -> Graphs:
                 present.add((a, b))
                 added.append((a, b))
     donors = torch.from_numpy(random.integers(len(graphs.truth), size=len(added)))
-    noisy, _ = Graphs.from_edges(
+    return with_added_edges(graphs, torch.tensor(added, dtype=torch.long).view(-1, 2).T, donors)[0]
+
+
+def with_added_edges(graphs: Graphs, pairs: Tensor, donors: Tensor) -> tuple[Graphs, Tensor]:
+    """The graphs with more edges (2, A), and where their own edges (E,) now lie.
+
+    A new edge takes the features of an existing one, its donor (A,), so that they do not give it away.
+    """
+    noisy, place = Graphs.from_edges(
         graphs.x,
-        torch.cat([graphs.pairs, torch.tensor(added, dtype=torch.long).view(-1, 2).T], 1),
+        torch.cat([graphs.pairs, pairs], 1),
         graphs.node_counts,
         torch.cat([graphs.pair_attr, graphs.pair_attr[donors]]),
-        torch.cat([graphs.truth, graphs.truth.new_zeros(len(added))]),
+        torch.cat([graphs.truth, graphs.truth.new_zeros(len(donors))]),
     )
-    return noisy.with_(y=graphs.y, rows=graphs.rows, origin=graphs.origin)
+    return noisy.with_(y=graphs.y, rows=graphs.rows, origin=graphs.origin), place[: len(graphs.truth)]

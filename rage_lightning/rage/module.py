@@ -17,6 +17,7 @@ from rage_lightning.nn.objective import Objective
 from rage_lightning.nn.unroll import InnerOptimizer, InnerState, unroll
 from rage_lightning.rage.bilevel import support_loss
 from rage_lightning.rage.influence import EdgeExplainer, Separation, with_decoys
+from rage_lightning.rage.steadiness import unsteadiness
 from rage_lightning.settings import check_ranges
 from rage_lightning.training.explaining import Explaining
 from rage_lightning.training.method import Inference
@@ -59,6 +60,8 @@ class RAGE(Explaining):
         tightening: The largest part by which `edge_share` then shrinks.
         share_penalty: The weight, relative to the prediction loss, of the KL term that keeps an edge
             near `edge_share` unless it matters.
+        steadiness: The weight, relative to the prediction loss, of keeping the influences the same when
+            random edges are added.
         l1: The weight of the mean influence in the outer loss.
         bilevel: False trains both networks on one loss, as RAGE-single does.
         inner_steps: T, the unrolled steps of the inner problem.
@@ -92,6 +95,7 @@ class RAGE(Explaining):
     edge_dropout: float = 0.5
     tightening: float = 0.45
     share_penalty: float = 0.1
+    steadiness: float = 0.5
     l1: float = 0.0
     bilevel: bool = True
     inner_steps: int = 1
@@ -123,7 +127,9 @@ class RAGE(Explaining):
             **dict.fromkeys(
                 ["noise", "refit_noise", "share_penalty", "l1", "truncation", "warmup_epochs"], not_negative
             ),
-            **dict.fromkeys(["inner_lr", "inner_l2", "lr", "outer_l2", "refit_epochs"], not_negative),
+            **dict.fromkeys(
+                ["inner_lr", "inner_l2", "lr", "outer_l2", "refit_epochs", "steadiness"], not_negative
+            ),
         )
 
     def user_classes(self) -> dict[str, str]:
@@ -199,7 +205,11 @@ class RAGE(Explaining):
         if share is not None:
             weight = self.share_penalty * prediction.detach()
             per_edge = per_edge + weight * divergence_from_share(logits, share)
-        return {"loss": prediction + per_edge.sum() / max(len(logits), 1), "prediction_loss": prediction}
+        loss = prediction + per_edge.sum() / max(len(logits), 1)
+        if self.steadiness:
+            change = unsteadiness(self.learner.explainer, self.schema.featuriser, graphs, logits)
+            loss = loss + self.steadiness * prediction.detach() * change
+        return {"loss": loss, "prediction_loss": prediction}
 
     def _current_share(self, separated: float) -> float | None:
         if self.edge_share is None:

@@ -10,7 +10,25 @@ import torch
 from rage_lightning.errors import InputError
 
 KEY = "rage_lightning"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+# What format 1 left unsaid, because it was not yet an option.
+_FORMAT_1_SETTINGS: dict[str, dict[str, Any]] = {
+    "RAGE": {"steadiness": 0.0},
+    "GIB": {"information_weight": 0.1},
+    "GIBEdge": {"information_weight": 0.1},
+    "GSAT": {"attention": "edges"},
+    "LDSGNN": {"inner_lr": 0.02, "restart_steps": 400},
+    "ProtGNN": {"cluster_weight": 0.1, "separation_weight": 0.05},
+}
+
+
+def _migrate(entry: dict[str, Any]) -> None:
+    """To the present format, in place. An explainer's entry holds that of its target."""
+    if entry["format_version"] == 1:
+        entry["model"]["settings"] |= _FORMAT_1_SETTINGS.get(entry["model"]["class"], {})
+    entry["format_version"] = FORMAT_VERSION
+    if target := entry["schema"]["target"].get("entry"):
+        _migrate(target)
 
 
 def own_entry(checkpoint: Any, path: object = "The file") -> dict[str, Any]:
@@ -22,6 +40,7 @@ def own_entry(checkpoint: Any, path: object = "The file") -> dict[str, Any]:
             f"{path} has format {entry['format_version']}, and this version reads up to "
             f"{FORMAT_VERSION}. Upgrade rage_lightning."
         )
+    _migrate(entry)
     return entry
 
 

@@ -11,6 +11,7 @@ model:
   refit_noise: 0.0
   decoys: 0.0
   edge_dropout: 0.0
+  steadiness: 0.0
   edge_share: null
   l1: 0.001
   bilevel: true

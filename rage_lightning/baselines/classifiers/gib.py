@@ -37,11 +37,13 @@ class GIB(Classifier, Explaining):
 
     Args:
         critic_steps: Of the critic that estimates mutual information, before each step of the model.
+        information_weight: Of that estimate in the loss. At the paper's 0.1 the encoder turns constant.
     """
 
     default_epochs = 100
 
     critic_steps: int = 50
+    information_weight: float = 0.001
     hidden_channels: int = 32
     num_layers: int = 2
     lr: float = 0.01
@@ -84,9 +86,8 @@ class GIB(Classifier, Explaining):
             mutual_information(self.critic, whole.detach(), part.detach()).backward()
             optimizer.step()
             optimizer.zero_grad()
-        bottleneck = self.prediction_loss(graphs, self.head(part)) + 0.1 * mutual_information(
-            self.critic, whole, part
-        ).clamp(min=0)
+        information = mutual_information(self.critic, whole, part).clamp(min=0)
+        bottleneck = self.prediction_loss(graphs, self.head(part)) + self.information_weight * information
         return 0.7 * bottleneck + 0.3 * connectivity_loss(assignment, graphs)
 
 

@@ -14,7 +14,7 @@ from rage_lightning.nn.networks import GraphPredictor
 from rage_lightning.nn.objective import Objective
 from rage_lightning.nn.unroll import InnerState, unroll
 
-PRIOR_LOGIT, RESTART_STEPS, INNER_LR, INNER_L2 = 3.0, 400, 0.02, 5e-4
+PRIOR_LOGIT, INNER_L2 = 3.0, 5e-4
 
 
 def straight_through(probability: Tensor) -> Tensor:
@@ -29,13 +29,17 @@ class LDSGNN(Classifier):
     Args:
         inner_steps: Tau, the steps that a held-out loss is differentiated through.
         samples: The graphs that a prediction averages over.
+        restart_steps: The inner steps after which the GCN starts afresh.
+        inner_lr: Adam's learning rate in the inner steps. The paper's 0.02 and 400 steps are for a full
+            batch, and never settle on small ones.
     """
 
     default_epochs = 200
 
     inner_steps: int = 5
     samples: int = 16
-    num_layers: int = 2
+    inner_lr: float = 0.002
+    restart_steps: int = 4000
     lr: float = 0.01
     patience: int | None = 20
 
@@ -70,7 +74,7 @@ class LDSGNN(Classifier):
         halves = torch.arange(len(graphs), device=self.device).tensor_split(2)
         (train, p_train), (held_out, p_held_out) = (self.probabilities(graphs.take(half)) for half in halves)
         predictor, stack = self.predictor, self.predictor.stack
-        age = self.schedule.step % max(1, RESTART_STEPS // self.inner_steps)
+        age = self.schedule.step % max(1, self.restart_steps // self.inner_steps)
         if not age:
             predictor.reset_parameters()
             self.moments.zero_()
@@ -82,7 +86,7 @@ class LDSGNN(Classifier):
             )
 
         start = InnerState.carried(stack, self.moments, age * self.inner_steps)
-        end = unroll(start, gradient, self.inner_steps, "adam", INNER_LR, INNER_L2)
+        end = unroll(start, gradient, self.inner_steps, "adam", self.inner_lr, INNER_L2)
         out = stack.call_with(end.theta, *predictor.weighted(held_out, straight_through(p_held_out)))
         end.store(stack, self.moments)
         return self.prediction_loss(held_out, out)

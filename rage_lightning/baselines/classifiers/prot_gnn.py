@@ -29,6 +29,9 @@ class ProtGNN(Classifier, Explaining):
         prototypes: For each class.
         project_from: The epoch from which prototypes are replaced by subgraphs, every tenth epoch.
         rollouts: Of each search.
+        cluster_weight: Of the distance to the nearest prototype of the graph's class.
+        separation_weight: Of that to the nearest other one. Both are 0, as in the authors' code: at the
+            paper's 0.1 and 0.05 all graphs get one embedding.
     """
 
     default_epochs = 800
@@ -38,6 +41,8 @@ class ProtGNN(Classifier, Explaining):
     prototypes: int = 5
     project_from: int = 100
     rollouts: int = 10
+    cluster_weight: float = 0.0
+    separation_weight: float = 0.0
     hidden_channels: int = 128
     lr: float = 5e-3
     patience: int | None = 80
@@ -77,9 +82,8 @@ class ProtGNN(Classifier, Explaining):
         )
         unit = F.normalize(self.vectors).unflatten(0, (-1, self.prototypes))
         diversity = ((unit @ unit.mT).triu(1) - 0.3).relu().sum()
-        penalty = (
-            0.1 * cluster - 0.05 * separation + 0.01 * diversity + 5e-4 * self.last[~self.own].abs().sum()
-        )
+        penalty = self.cluster_weight * cluster - self.separation_weight * separation + 0.01 * diversity
+        penalty = penalty + 5e-4 * self.last[~self.own].abs().sum()
         return self.prediction_loss(graphs, similarity(distances) @ self.last.T) + penalty
 
     def best_match(self, graph: Graphs, prototype: int) -> tuple[float, Tensor]:
