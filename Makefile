@@ -1,4 +1,4 @@
-# Each target first installs what it needs into .venv.
+# Each target first installs what it needs: `wheel` into a temporary folder, the others into .venv.
 PYTHON ?= python3
 TORCH ?= torch==2.13.0
 BIN = .venv/bin
@@ -18,8 +18,8 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-wheel: .venv/installed
-	bash .ci/check-wheel $(CURDIR)/$(BIN)/python
+wheel:
+	bash .ci/check-wheel $(PYTHON) '$(TORCH)' $(SOURCE)
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
