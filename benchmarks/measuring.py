@@ -1,9 +1,8 @@
 """Timing and peak memory, shared by the benchmarks."""
 
-import os
 import statistics
 import subprocess
-import tempfile
+import sys
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -30,16 +29,19 @@ class Cost(NamedTuple):
     megabytes: float
 
 
+# A child's peak memory starts at its parent's, so a small process stands between.
+_LAUNCHER = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=sys.stderr, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
+
+
 def run_command(*words: object) -> Cost:
     """The wall time and peak memory of a whole process."""
-    with tempfile.TemporaryFile("w+") as log:
-        start = time.perf_counter()
-        process = subprocess.Popen(list(map(str, words)), stdout=log, stderr=log)
-        _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            log.seek(0)
-            raise RuntimeError(f"{words} failed:\n{log.read()[-2000:]}")
-    return Cost(round(time.perf_counter() - start, 1), round(usage.ru_maxrss / 1024))
+    start = time.perf_counter()
+    done = subprocess.run([sys.executable, "-c", _LAUNCHER, *map(str, words)], capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(f"{words} failed:\n{done.stderr[-2000:]}")
+    return Cost(round(time.perf_counter() - start, 1), round(int(done.stdout) / 1024))
 
 
 def side_by_side(steps: Sequence[Callable[[], object]], seconds: float = 4) -> list[float]:
