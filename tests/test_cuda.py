@@ -16,20 +16,12 @@ RECIPES = [Recipe(**method if isinstance(method, dict) else {"name": method}) fo
 
 
 @pytest.mark.parametrize("backbone", BACKBONES)
-def test_the_hypergradient_is_the_cpus(path, backbone):
+def test_the_hypergradient_is_the_cpus(backbone):
     gradients = []
     for device in ("cpu", "cuda"):
         torch.manual_seed(0)
         gradients.append(Problem(backbone, gated=True, device=device).gradient().cpu())
     torch.testing.assert_close(*gradients, rtol=1e-6, atol=1e-10)
-
-
-def test_recordings_reuse_their_memory():
-    problem, reserved = Problem("gcn", device="cuda"), []
-    for _ in range(30):
-        problem.gradient()
-        reserved.append(torch.cuda.memory_reserved())
-    assert reserved[-1] == reserved[9]
 
 
 def fitted_on_the_gpu(model, data, folder, **supplied):

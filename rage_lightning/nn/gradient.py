@@ -16,7 +16,6 @@ from torch.func import functional_call
 from rage_lightning.nn.cpu import passes
 from rage_lightning.nn.layers import Wiring
 from rage_lightning.nn.objective import Objective
-from rage_lightning.nn.replay import Replayed
 from rage_lightning.nn.stack import Stack
 
 
@@ -29,8 +28,7 @@ class LossGradient:
 
     def __init__(self, stack: Stack, h: Tensor, wiring: Wiring, objective: Objective) -> None:
         self.inputs = h, wiring.weight, wiring.loop, wiring.gate
-        is_recordable = h.is_cuda and stack.use_kernels and stack.has_passes
-        path = _Compiled if stack.is_compiled_for(h) else _Recorded if is_recordable else _Autograd
+        path = _Compiled if stack.is_compiled_for(h) else _Autograd
         self.path = path(stack, h, wiring, objective)
 
     def __call__(self, theta: Tensor) -> Tensor:
@@ -39,10 +37,10 @@ class LossGradient:
 
 class _Recomputed(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, path: Any, theta: Tensor, *_: Tensor) -> Tensor:
+    def forward(ctx: Any, path: "_Compiled | _Autograd", theta: Tensor, *_: Tensor) -> Tensor:
         ctx.path = path
         ctx.save_for_backward(theta)
-        return path.gradient(theta.detach())[0]
+        return path.gradient(theta.detach())
 
     @staticmethod
     @once_differentiable
@@ -62,8 +60,8 @@ class _Compiled:
         d_theta = np.empty_like(theta)
         return d_theta, pullback(self.objective.gradient(out), self.stack.split(d_theta), to_input)
 
-    def gradient(self, theta: Tensor) -> Sequence[Tensor | None]:
-        return [from_numpy(self._pull(theta.numpy(), to_input=False)[0])]
+    def gradient(self, theta: Tensor) -> Tensor:
+        return from_numpy(self._pull(theta.numpy(), to_input=False)[0])
 
     def curvature(self, theta: Tensor, v: Tensor) -> Sequence[Tensor | None]:
         """The derivatives of v . gradient for theta, h, and the wiring's weight, loop and gate."""
@@ -85,28 +83,19 @@ class _Autograd:
 
     def _loss(self, theta: Tensor, h: Tensor, weight: Tensor, loop: Tensor, gate: Tensor) -> Tensor:
         wiring = self.wiring._replace(weight=weight, loop=loop, gate=gate)
-        is_foreign = not self.stack.has_passes
-        with torch.random.fork_rng([h.device] if h.is_cuda else [], enabled=is_foreign):
-            if is_foreign:  # a user's dropout must fall the same way when a step is recomputed
-                torch.manual_seed(self.seed)
+        # A user's dropout must fall the same way when a step is recomputed.
+        with torch.random.fork_rng([h.device] if h.is_cuda else []):
+            torch.manual_seed(self.seed)
             out = functional_call(self.stack, (self.stack.named(theta), self.scratch), (h, wiring))
         return self.objective.loss(out)
 
     @torch.enable_grad()
-    def gradient(self, theta: Tensor) -> Sequence[Tensor | None]:
-        theta, *inputs = (tensor.detach() for tensor in (theta, *self.inputs))
-        return torch.autograd.grad(self._loss(theta.requires_grad_(), *inputs), theta)
+    def gradient(self, theta: Tensor) -> Tensor:
+        loss = self._loss(theta.requires_grad_(), *(tensor.detach() for tensor in self.inputs))
+        return torch.autograd.grad(loss, theta)[0]
 
     @torch.enable_grad()
     def curvature(self, theta: Tensor, v: Tensor) -> Sequence[Tensor | None]:
         leaves = [tensor.detach().requires_grad_() for tensor in (theta, *self.inputs)]
         (gradient,) = torch.autograd.grad(self._loss(*leaves), leaves[0], create_graph=True)
         return torch.autograd.grad(gradient, leaves, v, allow_unused=True)
-
-
-class _Recorded:
-    """`_Autograd` as CUDA graphs. Only our own stages are known to be recordable."""
-
-    def __init__(self, stack: Stack, h: Tensor, wiring: Wiring, objective: Objective) -> None:
-        plain = _Autograd(stack, h, wiring, objective)
-        self.gradient, self.curvature = Replayed(plain.gradient), Replayed(plain.curvature)
