@@ -11,7 +11,8 @@ from rage_lightning.comparing.experiments import Trial
 from rage_lightning.data.features import Featuriser
 from rage_lightning.data.readers.pyg import pack
 from rage_lightning.nn.networks import GraphPredictor
-from rage_lightning.rage.steadiness import with_stray_edges
+from rage_lightning.rage.influence import EdgeExplainer
+from rage_lightning.rage.steadiness import unsteadiness, with_stray_edges
 from tests.helpers import (
     BACKBONES,
     WIDTH,
@@ -199,3 +200,12 @@ def test_stray_edges_stay_in_their_graph_and_are_counted_as_given_ones_are(struc
     assert len(noisy.truth) > len(graphs.truth) and torch.equal(noisy.pairs[:, own], graphs.pairs)
     assert torch.equal(*noisy.batch[noisy.pairs])
     torch.testing.assert_close(featuriser.recounted(noisy).x, featuriser(noisy.with_(x=raw.x)).x)
+
+
+def test_steadiness_does_not_ask_all_logits_to_move():
+    """The budget would undo such a move, and the logits would grow without end."""
+    featuriser, graphs = Featuriser.fit(pack(random_graphs(30))[0], torch.arange(20), "counts", True, True)
+    explainer = EdgeExplainer(featuriser.inputs, "sum", WIDTH, 3)
+    unsteadiness(explainer, featuriser, graphs, explainer(graphs) + 2).backward()
+    last = explainer.mlp[-1]
+    assert last.bias.grad.abs() < 1e-6 < last.weight.grad.abs().max()

@@ -12,7 +12,7 @@ from torch.nn import functional as F
 from rage_lightning.data.features import Featuriser
 from rage_lightning.data.generators import with_added_edges
 from rage_lightning.data.graphs import Graphs
-from rage_lightning.rage.influence import EdgeExplainer
+from rage_lightning.rage.influence import EdgeExplainer, shift_to_share
 from rage_lightning.training.method import evaluating
 
 DISTURBED_GRAPHS = 0.25  # of a batch
@@ -32,7 +32,11 @@ def unsteadiness(explainer: EdgeExplainer, featuriser: Featuriser, graphs: Graph
     """The mean cross-entropy between the clean graphs' logits (E,), held fixed, and the disturbed ones'."""
     first = torch.arange(math.ceil(DISTURBED_GRAPHS * len(graphs)), device=logits.device)
     noisy, own = with_stray_edges(graphs.take(first))
+    if not len(own):
+        return logits.new_zeros(())
     with evaluating(explainer):  # batch norm must not adapt to the disturbance, as it cannot in use
         again = explainer(featuriser.recounted(noisy))[own]
     clean = logits[: len(own)].detach().sigmoid()
-    return F.binary_cross_entropy_with_logits(again, clean, reduction="sum") / max(len(own), 1)
+    # The budget undoes any rise of all logits, so asking for one would inflate them without end.
+    again = again + shift_to_share(again, float(clean.mean()), start=again.new_zeros(()))
+    return F.binary_cross_entropy_with_logits(again, clean)
