@@ -66,7 +66,9 @@ def _network(explanation: Explanation, pairs: torch.Tensor, influence: torch.Ten
     shown = influence.argsort(stable=True)[-MAX_DRAWN_EDGES:]
     edges, values = pairs[:, shown].T.tolist(), influence[shown].numpy()
     nodes, centre = len(explanation.node_mask), explanation.get("centre")
-    graph = nx.empty_graph(nodes if nodes <= MAX_DRAWN_EDGES else [centre or 0])
+    # Nodes that the cut leaves without edges would drift off, and squeeze the rest into a corner.
+    is_whole, anchor = max(nodes, len(influence)) <= MAX_DRAWN_EDGES, edges[-1][0] if edges else 0
+    graph = nx.empty_graph(nodes if is_whole else [anchor if centre is None else centre])
     graph.add_edges_from(sorted(edges))
     is_small = len(graph) <= 100 and nx.is_connected(graph)
     at = nx.kamada_kawai_layout(graph) if is_small else nx.spring_layout(graph, seed=0, iterations=30)
