@@ -26,9 +26,8 @@ def make_trainer(options: dict[str, Any], *callbacks: Callback, folder: Path | N
     """With a run folder it logs there. Without one it writes and shows nothing."""
     own = options.get("callbacks") or []
     options = options | {"callbacks": [*(own if isinstance(own, list) else [own]), *callbacks]}
-    if (
-        options.get("accelerator", "auto") == "auto"
-    ):  # Lightning would also pick Apple's GPU, which lacks float64
+    # Lightning would also pick Apple's GPU, which lacks float64.
+    if options.get("accelerator", "auto") == "auto":
         options["accelerator"] = "cuda" if torch.cuda.is_available() else "cpu"
     if folder is None:
         options |= dict.fromkeys(["logger", "enable_progress_bar", "enable_model_summary"], False)

@@ -71,6 +71,7 @@ def pieces(path: Path, reading: Reading) -> Iterator[Piece]:
         )
 
 
+@without_full_collections()
 def whole(found: Iterable[Piece]) -> Corpus:
     waiting, rows = [], 0
     for piece in found:
@@ -88,6 +89,5 @@ def whole(found: Iterable[Piece]) -> Corpus:
     return corpus
 
 
-@without_full_collections()
 def read(path: Path, reading: Reading | None = None) -> Corpus:
     return whole(pieces(path, reading or Reading()))

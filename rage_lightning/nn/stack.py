@@ -57,8 +57,7 @@ class Stack(nn.ModuleList):
 
     def named(self, flat: Tensor) -> dict[str, Tensor]:
         """The argument for `torch.func.functional_call`."""
-        parts = flat.split([at.stop - at.start for at in self.spans])  # one kernel in the backward pass
-        return dict(zip(dict(self.named_parameters()), map(Tensor.view, parts, self.shapes), strict=True))
+        return dict(zip(dict(self.named_parameters()), self.split(flat), strict=True))
 
     def call_with(self, flat: Tensor, h: Tensor, wiring: Wiring) -> Tensor:
         return torch.func.functional_call(self, self.named(flat), (h, wiring))
